@@ -1,0 +1,3 @@
+from fairconn.cli.main import main
+
+raise SystemExit(main())

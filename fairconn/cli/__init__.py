@@ -1,0 +1,1 @@
+"""The commands: flags and a study file become settings, and settings become one workflow."""

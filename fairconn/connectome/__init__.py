@@ -1,0 +1,1 @@
+"""From frames to connectomes, on arrays alone."""

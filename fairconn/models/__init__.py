@@ -1,0 +1,1 @@
+"""Prediction, matching and fairness, on arrays and tables."""

@@ -1,0 +1,158 @@
+"""Running a workflow, and turning its crashes into messages."""
+
+import gc
+import multiprocessing
+import os
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from pathlib import Path
+from traceback import format_exc
+from typing import Any
+
+from nipype import Node, Workflow
+from nipype.pipeline import plugins
+
+from fairconn import errors
+from fairconn.io import resources
+from fairconn.io.files import read_text
+from fairconn.settings.common import Execution
+
+
+@dataclass(frozen=True)
+class Failure:
+    node: str
+    message: str
+    exit_code: int
+
+
+class NodeError(Exception):
+    """The failures of a workflow that ran inside a node, as `exit <code>: <message>`."""
+
+
+def run_workflow(
+    workflow: Workflow, execution: Execution, on_node_end: Callable[[Node], None] = lambda node: None
+) -> list[Failure]:
+    """Run every node that can run, under `workflow.base_dir`, and return those that failed."""
+    crashes = Path(workflow.base_dir) / "crashes"
+    workflow.config["execution"] = {
+        "crashdump_dir": str(crashes),
+        "crashfile_format": "txt",
+        "create_report": False,  # array tasks would all write one graph file
+        "remove_unnecessary_outputs": False,
+        "poll_sleep_duration": 0.5 if execution.use_plugin else 0,
+    }
+    crashed: list[tuple[Node, str]] = []
+
+    def watch(node: Node, status: str) -> None:
+        if status == "exception":
+            crashed.append((node, format_exc()))
+        if status != "start":
+            on_node_end(node)
+
+    name, arguments = _choose_plugin(execution)
+    arguments["status_callback"] = watch
+    # MultiProc collects garbage before each submission, which would walk every imported module.
+    if name == "MultiProc":
+        gc.freeze()
+    try:
+        workflow.run(_PromptMultiProc(arguments) if name == "MultiProc" else name, plugin_args=arguments)
+    except Exception:
+        if not crashed:
+            raise
+    finally:
+        if name == "MultiProc":
+            gc.unfreeze()
+    texts = {node.fullname: "".join(getattr(node, "_traceback", None) or text) for node, text in crashed}
+    return [_explain(node, text, crashes) for node, text in texts.items()]
+
+
+def _choose_plugin(execution: Execution) -> tuple[str, dict[str, Any]]:
+    cpus = resources.cpus(execution)
+    limits = {"n_procs": cpus, "memory_gb": resources.memory_gb(execution), "raise_insufficient": False}
+    if execution.use_plugin is None:
+        return ("MultiProc" if cpus > 1 else "Linear"), limits
+    import yaml
+
+    try:
+        content = yaml.safe_load(read_text(execution.use_plugin))
+        name, arguments = str(content["plugin"]), dict(content.get("plugin_args") or {})
+    except (yaml.YAMLError, TypeError, KeyError, ValueError) as error:
+        raise errors.UsageError(
+            f"{execution.use_plugin} must be YAML with `plugin: NAME` and, optionally, `plugin_args` ({error!r})."
+        ) from None
+    known = [found.removesuffix("Plugin") for found in dir(plugins) if found.endswith("Plugin")]
+    if name not in known:
+        raise errors.UsageError(f"{execution.use_plugin}: no plugin {name!r}. {errors.suggest(name, known)}")
+    if name.endswith(("Graph", "DAGMan")):
+        raise errors.UsageError(
+            f"{execution.use_plugin}: {name} returns before its jobs end, so a failure would go unseen. "
+            "Use the plugin that waits, such as SLURM."
+        )
+    os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
+    return name, limits | arguments
+
+
+def _explain(node: str, traceback: str, crashes: Path) -> Failure:
+    if inner := re.findall(r"engine\.NodeError: exit (\d+): (.*)", traceback):
+        return Failure(node, inner[-1][1], int(inner[-1][0]))
+    if ours := re.findall(r"fairconn\.errors\.(\w+Error): (.*)", traceback):
+        return Failure(node, ours[-1][1], getattr(errors, ours[-1][0]).exit_code)
+    if "BrokenProcessPool" in traceback or "MemoryError" in traceback:
+        advice = "Give the job more memory, or lower --nprocs, and rerun."
+        return Failure(node, f"A worker was killed, most likely for lack of memory. {advice}", 1)
+    if system := re.findall(r"Error: \[Errno \d+\] (.*)", traceback):
+        return Failure(node, f"{system[-1]}. Mend that and rerun; finished work is kept.", 74)
+    return Failure(node, f"{traceback.strip().splitlines()[-1].strip()} (details in {crashes})", 1)
+
+
+class _PromptMultiProc(plugins.MultiProcPlugin):
+    """MultiProc that wakes when a node ends instead of polling, and that outlives a killed worker."""
+
+    def __init__(self, plugin_args: dict[str, Any]) -> None:
+        super().__init__(plugin_args)
+        self._renew_pool()
+
+    def _renew_pool(self) -> None:
+        self.pool: ProcessPoolExecutor
+        self.pool.shutdown(wait=False)
+        self.pool = ProcessPoolExecutor(self.processors, initializer=_end_with_parent)
+
+    def _async_callback(self, args: Any) -> None:
+        """Results are read from the futures themselves, where a broken pool shows."""
+
+    def _get_result(self, taskid: int) -> Any:
+        future = self._task_obj[taskid]
+        if not future.done():
+            return None
+        if future.exception():
+            self._clear_task(taskid)
+        return future.result()
+
+    def _submit_job(self, node: Node, updatehash: bool = False) -> int:
+        try:
+            return super()._submit_job(node, updatehash)
+        except BrokenProcessPool:
+            self._renew_pool()
+            return super()._submit_job(node, updatehash)
+
+    def _send_procs_to_workers(self, updatehash: bool = False, graph: Any = None) -> None:
+        started = self.proc_done.sum()
+        super()._send_procs_to_workers(updatehash, graph)
+        if self.proc_done.sum() == started:
+            wait(self._task_obj.values(), timeout=1, return_when=FIRST_COMPLETED)
+
+
+def _end_with_parent() -> None:
+    """A worker that outlived a killed command would write into the folders of its rerun."""
+    parent = multiprocessing.parent_process()
+
+    def watch() -> None:
+        if parent:
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

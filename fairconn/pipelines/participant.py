@@ -1,0 +1,125 @@
+"""The participant level: a plan becomes a workflow that ends in BIDS derivatives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from nipype import Node, Workflow
+from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, traits
+
+from fairconn.interfaces.denoise import DenoiseImage
+from fairconn.interfaces.parcellate import Parcellate
+from fairconn.interfaces.save import SaveParticipant, SaveRun
+from fairconn.io.derivatives import dense_paths
+from fairconn.io.files import digest, fingerprint
+from fairconn.io.plan import Plan, Run
+from fairconn.pipelines.engine import NodeError, run_workflow
+from fairconn.pipelines.stages import add_recipe, same
+from fairconn.settings.common import Execution
+from fairconn.settings.recipe import as_label
+
+_NODE_GB = 0.35
+
+
+def init_participant_wf(plan: Plan) -> Workflow:
+    """Every run of one participant, their mean and their report."""
+    workflow = Workflow(_name(plan))
+    save_participant = Node(SaveParticipant(plan), "save_participant")
+    saves = (save for number in range(len(plan.runs)) for save in _add_run(workflow, plan, number))
+    for number, save in enumerate(saves):
+        workflow.connect(save, "saved", save_participant, f"saved{number}")
+    return workflow
+
+
+def init_cohort_wf(plans: Sequence[Plan], one_node_each: bool, name: str = "participants") -> Workflow:
+    """With `one_node_each`, a participant is one job: scheduling their small nodes costs more than running them."""
+    workflow = Workflow(name)
+    for plan in plans:
+        if one_node_each:
+            workflow.add_nodes([Node(_WholeParticipant(plan=plan), _name(plan), mem_gb=_NODE_GB)])
+        else:
+            workflow.add_nodes([init_participant_wf(plan)])
+    return workflow
+
+
+def _name(plan: Plan) -> str:
+    """Array tasks for two sessions of one person must not share a folder."""
+    return f"sub_{as_label(plan.participant)}_{digest([plan.participant, plan.filters])[:6]}"
+
+
+def _parcellate(run: Run) -> Parcellate:
+    image, volume, recipe = run.choice.image, run.choice.volume, run.recipes[0]
+    masked = volume or image
+    optional = {
+        "volume_file": volume and volume.files[0],
+        "volume_space": volume and volume.space,
+        "mask_file": masked.mask,
+        "aseg_file": masked.aseg,
+        **{f"{tissue}_mask": path for tissue, path in masked.tissue_masks.items()},
+        "repetition_time": recipe.images.repetition_time,
+    }
+    return Parcellate(
+        bold_files=list(image.files),
+        space=image.space,
+        sidecar_files=run.sidecars,
+        confounds_files=run.scan.confounds,
+        signals=sorted({signal for recipe in run.recipes for signal in recipe.signals}),
+        parcels=replace(recipe.parcels, atlases=tuple(run.atlases)),
+        inputs_version=fingerprint(run.inputs()),
+        **{field: value for field, value in optional.items() if value},
+    )
+
+
+def _add_run(workflow: Workflow, plan: Plan, number: int) -> list[Node]:
+    run, saves = plan.runs[number], []
+    parcellate = Node(_parcellate(run), f"parcellate_{number}", mem_gb=_NODE_GB)
+    for position, recipe in enumerate(run.recipes):
+        suffix = f"_{number}_{position}"
+        censor, denoise, connect = add_recipe(workflow, parcellate, recipe, suffix)
+        censor.inputs.confounds_files = denoise.inputs.confounds_files = run.scan.confounds
+        save = Node(SaveRun(plan=plan, position=(number, position)), f"save{suffix}")
+        workflow.connect([
+            (parcellate, save, [*same("series_files", "repetition_time"), ("notes", "parcellate_notes")]),
+            (censor, save, [*same("outliers_file", "motion_file", "dummy_scans"), ("notes", "censor_notes")]),
+            (denoise, save, [*same("timeseries_files", "design_file", "degrees_of_freedom", "exclusion"),
+                             ("notes", "denoise_notes")]),
+            (connect, save, same("matrix_files")),
+        ])  # fmt: skip
+        if plan.dense.write_dense:
+            dense = Node(
+                DenoiseImage(denoising=recipe.denoising, fwhm=plan.dense.smoothing),
+                f"dense{suffix}",
+                mem_gb=0.7,
+            )
+            dense.inputs.bold_files = list(run.choice.image.files)
+            dense.inputs.out_files = list(map(str, dense_paths(plan, run, recipe)))
+            if run.choice.image.mask:
+                dense.inputs.mask_file = run.choice.image.mask
+            workflow.connect([
+                (parcellate, dense, same("repetition_time")),
+                (censor, dense, same("outliers_file", "dummy_scans")),
+                (denoise, dense, same("design_file", "exclusion")),
+                (dense, save, [("out_files", "dense_files")]),
+            ])  # fmt: skip
+        saves.append(save)
+    return saves
+
+
+class _WholeParticipantInputSpec(BaseInterfaceInputSpec):
+    plan = traits.Instance(Plan, mandatory=True, nohash=True)
+
+
+class _WholeParticipant(SimpleInterface):
+    """Runs one participant's workflow, node after node."""
+
+    input_spec = _WholeParticipantInputSpec
+    _always_run = True
+
+    def _run_interface(self, runtime: Any) -> Any:
+        workflow = init_participant_wf(self.inputs.plan)
+        workflow.base_dir = runtime.cwd + "_nodes"
+        if failures := run_workflow(workflow, Execution(nprocs=1, mem="1T")):
+            raise NodeError(
+                f"exit {failures[0].exit_code}: " + " ".join(failure.message for failure in failures)
+            )
+        return runtime

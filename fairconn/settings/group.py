@@ -1,0 +1,3 @@
+"""Settings of the group level."""
+
+GROUPS = ()

@@ -1,0 +1,38 @@
+"""Nuisance strategies: which signals are regressed out, and with which expansions."""
+
+from typing import NamedTuple
+
+MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+_TISSUE = ("white_matter", "csf")
+_GLOBAL = ("global_signal",)
+
+
+class Strategy(NamedTuple):
+    """Signals alone, with their backward differences, and with those and the squares of both."""
+
+    plain: tuple[str, ...] = ()
+    differenced: tuple[str, ...] = ()
+    squared: tuple[str, ...] = ()
+    compcor: int = 0  # components from each of white matter and CSF, with the cosines
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return self.plain + self.differenced + self.squared
+
+
+STRATEGIES = {
+    "18P": Strategy(differenced=MOTION + _GLOBAL + _TISSUE),
+    "18P_nogsr": Strategy(differenced=MOTION + _TISSUE),
+    "24P": Strategy(squared=MOTION),
+    "24P_gsr": Strategy(plain=_GLOBAL, squared=MOTION),
+    "24P_wmcsf": Strategy(differenced=_TISSUE, squared=MOTION),
+    "27P": Strategy(plain=_GLOBAL + _TISSUE, squared=MOTION),
+    "27P_nogsr": Strategy(plain=_TISSUE, squared=MOTION),
+    "36P": Strategy(squared=MOTION + _GLOBAL + _TISSUE),
+    "36P_nogsr": Strategy(squared=MOTION + _TISSUE),
+    "acompcor": Strategy(differenced=MOTION, compcor=5),
+    "acompcor_gsr": Strategy(plain=_GLOBAL, differenced=MOTION, compcor=5),
+    "gsr": Strategy(differenced=_GLOBAL),
+    "cortical_gsr": Strategy(differenced=("cortical_signal",)),
+    "none": Strategy(),
+}
