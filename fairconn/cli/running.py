@@ -30,7 +30,7 @@ def progress_bar() -> Iterator[Progress]:
 def run_with_progress(workflow: Workflow, execution: Execution, description: str) -> list[Failure]:
     for name in ("nipype", "nipype.workflow", "nipype.interface", "nipype.utils"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    workflow.base_dir = str(execution.work_dir)
+    workflow.base_dir = workflow.base_dir or str(execution.work_dir)
     steps = sum(not name.endswith(("inputnode", "outputnode")) for name in workflow.list_node_names())
     with progress_bar() as progress:
         task = progress.add_task(description, total=steps)

@@ -1,5 +1,6 @@
 """A report is a list of sections, each a function that yields blocks. The page is one offline file."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from fairconn import __version__
 from fairconn.io.files import safe_name, write_table, write_text
 
 Results = TypeVar("Results")
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,15 @@ def write_page(
     sections: Mapping[str, Callable[[Results], Iterable[Block]]],
     results: Results,
     figures_dir: Path,
-) -> list[str]:
-    """Write the page and its figures. Returns what could not be drawn; the rest is written regardless."""
+) -> None:
+    """Write the page and its figures. A section that fails is reported, and the rest is written regardless."""
     drawn: dict[str, list[Block]] = {}
-    problems = []
     for heading, section in sections.items():
         blocks: list[Block] = []
         try:
             blocks.extend(section(results))
         except Exception as error:
-            problems.append(f"The section {heading!r} of {path.name} could not be drawn: {error!r}")
+            _LOG.warning("The section %r of %s could not be drawn: %r", heading, path, error)
             blocks.append(
                 Caution(f"This section could not be drawn ({type(error).__name__}). The tables are whole.")
             )
@@ -92,7 +93,6 @@ def write_page(
             drawn[heading] = blocks
             _save_figures(blocks, figures_dir)
     write_text(path, _template().render(title=title, sections=drawn, version=__version__))
-    return problems
 
 
 def _save_figures(blocks: Iterable[Block], folder: Path) -> None:

@@ -16,8 +16,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e0
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 GREY, INK = "#999999", "#222222"
 DIVERGING = ("#053061", "#4393c3", "#f7f7f7", "#d6604d", "#67001f")
-SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-GREYS = ("#000000", "#ffffff")
+PALE = ("#67a9cf", "#f7f7f7", "#ef8a62")  # light enough to write on
 _LETTER = 6.6  # mean width of a letter, in pixels
 _LONGEST_LABEL = 38
 
@@ -82,7 +81,7 @@ class Plot:
 
     def _path(self, steps: str, colour: str, label: str, style: str) -> None:
         self.marks.append(f'<path d="{steps}" fill="none" stroke="{colour}" {style}/>')
-        if label:
+        if label and steps:
             self.legend[label] = colour
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str = BLUE, label: str = "") -> None:

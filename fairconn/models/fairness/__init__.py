@@ -1,0 +1,1 @@
+"""Whether predictions are equally good for matched groups."""

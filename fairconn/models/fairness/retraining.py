@@ -1,0 +1,220 @@
+"""The analyses that train again: on other populations, with balancing weights, and for the learned patterns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairconn.errors import InputError
+from fairconn.models.fairness import gap
+from fairconn.models.fairness import moments as m
+from fairconn.models.fairness.cohort import Comparison
+from fairconn.models.fairness.tables import GAP_COLUMNS, Rows, with_fdr
+from fairconn.models.prediction.api import Study
+from fairconn.models.prediction.fitting import fit_fold
+from fairconn.models.prediction.fold import Fold
+from fairconn.models.prediction.metrics import score, standard_scores
+from fairconn.models.prediction.solution import Fit
+from fairconn.models.prediction.splits import Split
+from fairconn.models.prediction.view import View
+from fairconn.models.prediction.whole_brain import haufe_loadings, training_rows
+from fairconn.settings.group import Audit
+
+STRENGTHS = (0.0, 0.5, 1.0)
+
+
+class Population(NamedTuple):
+    """Everybody, with weights of some `strength`; or a sample of both groups with a `share` of the focal one."""
+
+    share: float | None = None
+    strength: float = 0.0
+
+    @property
+    def name(self) -> str:
+        if self.share is None:
+            return "everybody" + f", weights {self.strength:g}" * bool(self.strength)
+        return {0: "reference", 1: "focal"}.get(self.share, f"{self.share:.0%} focal")  # type: ignore[call-overload]
+
+
+def list_populations(settings: Audit) -> list[Population]:
+    strengths = STRENGTHS if settings.mitigation else STRENGTHS[: settings.patterns]
+    shares = sorted(set(settings.focal_shares)) if settings.training_population else []
+    return [Population(None, strength) for strength in strengths] + [Population(share) for share in shares]
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """Sums over splits and draws, with the populations on the first axis, and each one's count last.
+
+    `moments` is (populations, 5 + 1, targets, people), `accuracy` is (populations, r and pcod + 1, targets),
+    `similarity` is (populations, focal and reference + 1, targets), and `sizes` is (populations, 1 + 1).
+    `haufe` is (populations, people, targets) loadings, counted as `sizes` is.
+    """
+
+    moments: np.ndarray
+    accuracy: np.ndarray
+    similarity: np.ndarray
+    sizes: np.ndarray
+    haufe: np.ndarray
+
+    def __add__(self, other: "Retrained") -> "Retrained":
+        return Retrained(*(own + getattr(other, name) for name, own in vars(self).items()))
+
+
+def balancing_weights(comparison: Comparison, train: np.ndarray, strength: float) -> np.ndarray:
+    """At strength 1 the two groups carry equal total weight. Other people keep theirs."""
+    sides, weights = (comparison.focal[train], comparison.reference[train]), np.ones(len(train))
+    both = sides[0] | sides[1]
+    for side in sides:
+        weights[side] = max(side.sum(), 1) ** -strength
+    weights[both] /= weights[both].mean()
+    return weights
+
+
+def equal_sample(
+    comparison: Comparison, train: np.ndarray, share: float, sites: np.ndarray, keys: np.ndarray
+) -> np.ndarray:
+    """As many people from each site as its smaller group has, whatever the share."""
+    chosen, owed = [], 0.0
+    train = train[np.argsort(keys[train])]
+    for site in np.unique(sites[train]):
+        here = train[sites[train] == site]
+        focal, reference = here[comparison.focal[here]], here[comparison.reference[here]]
+        size = min(len(focal), len(reference))
+        n_focal = int(np.clip(round(share * size + owed), 0, size))
+        owed += share * size - n_focal
+        chosen += [focal[:n_focal], reference[: size - n_focal]]
+    return np.sort(np.concatenate(chosen))
+
+
+def retrain(
+    study: Study,
+    splits: Sequence[Split],
+    comparison: Comparison,
+    samples: Sequence[gap.Sample],
+    settings: Audit,
+) -> Retrained:
+    problem, populations = study.problem, list_populations(settings)
+    n_people, n_targets = problem.targets.shape
+    shapes = [(6, n_targets, n_people), (3, n_targets), (3, n_targets), (2,), (n_people, n_targets)]
+    sums = Retrained(*(np.zeros((len(populations), *shape)) for shape in shapes))
+    sites = np.zeros(n_people, int) if problem.sites is None else problem.sites
+    keys = np.random.default_rng([problem.settings.seed, 13]).random((settings.training_draws, n_people))
+    matched = np.zeros((n_people, n_targets), bool)
+    for target, sample in enumerate(samples):
+        matched[sample.rows[sample.kept], target] = True
+    for split in splits:
+        everybody = training_rows(problem, split)
+        common = Fold(problem, everybody, split.test).y_test
+        for number, (share, strength) in enumerate(populations):
+            weights = balancing_weights(comparison, everybody, strength) if strength else None
+            for train in (
+                [everybody]
+                if share is None
+                else (equal_sample(comparison, everybody, share, sites, k) for k in keys)
+            ):
+                if len(train) < 2 * gap.LEAST_PAIRS:
+                    raise InputError(
+                        f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. "
+                        "Leave out --training-population."
+                    )
+                sums.sizes[number] += len(train), 1
+                for fit in fit_fold(
+                    study.model, View(study.features, Fold(problem, train, split.test, weights=weights))
+                ):
+                    _add_predictions(sums, number, fit, common[:, fit.view.fold.columns])
+                    if settings.patterns:
+                        _add_patterns(sums, number, fit, comparison, matched)
+    return sums
+
+
+def _add_predictions(sums: Retrained, number: int, fit: Fit, observed: np.ndarray) -> None:
+    """Each model keeps its own errors, and all are scored on the main model's deconfounded target."""
+    fold = fit.view.fold
+    predicted = observed + fit.predicted - fold.y_test
+    terms = np.concatenate([np.nan_to_num(m.terms(observed.T, predicted.T)), ~np.isnan(observed.T)[None]])
+    sums.moments[number][:, fold.columns[:, None], fold.test] += terms
+    scores = score(observed, predicted)[:2]
+    sums.accuracy[number][:, fold.columns] += np.vstack([np.nan_to_num(scores), np.isfinite(scores[:1])])
+
+
+def _add_patterns(
+    sums: Retrained, number: int, fit: Fit, comparison: Comparison, matched: np.ndarray
+) -> None:
+    """Correlate, across edges, the learned pattern with each group's matched test people's own association.
+
+    Both are the edges times some loadings, so their correlation comes from the Gram matrix.
+    """
+    features, fold = fit.view.features, fit.view.fold
+    learned = haufe_loadings(fit)
+    sums.haufe[number][:, fold.columns] += learned
+    loadings, enough = [learned], np.ones(len(fold.columns), bool)
+    for side in (comparison.focal, comparison.reference):
+        tested = matched[np.ix_(fold.test, fold.columns)] & side[fold.test, None]
+        true = np.zeros_like(learned)
+        true[fold.test] = standard_scores(fold.y_test, tested)
+        true[fold.train] = -fold.edge_basis[: fold.n_train] @ (
+            fold.edge_basis[fold.n_train :].T @ true[fold.test]
+        )
+        loadings.append(true)
+        enough &= tested.sum(axis=0) >= 3
+    means = features.person_means * np.sqrt(features.edges.shape[1])
+    products = [features.gram @ values - np.outer(means, means @ values) for values in loadings]
+    lengths = np.sqrt(
+        [(values * product).sum(axis=0).clip(0) for values, product in zip(loadings, products, strict=True)]
+    )
+    enough &= (lengths > 0).all(axis=0)
+    similarity = np.array([(learned * product).sum(axis=0) for product in products[1:]]) / (
+        lengths[0] * lengths[1:]
+    ).clip(1e-300)
+    sums.similarity[number][:, fold.columns] += np.vstack([similarity * enough, enough])
+
+
+def retrained_tables(
+    results: Sequence[Retrained],
+    comparisons: Sequence[Comparison],
+    samples: Sequence[Sequence[gap.Sample]],
+    targets: Sequence[str],
+    settings: Audit,
+) -> dict[str, pd.DataFrame]:
+    """One result and one list of samples for each comparison."""
+    columns = ("metric", "n_train", *GAP_COLUMNS, "overall_r", "overall_pcod", "reason")
+    rows = {
+        "training_population": Rows(("focal_share", *columns)),
+        "mitigation": Rows(("strength", *columns)),
+        "pattern_similarity": Rows(("trained_on", "focal", "reference", "similarity_gap", "accuracy_gap")),
+    }
+    for sums, comparison, own_samples in zip(results, comparisons, samples, strict=True):
+        with np.errstate(invalid="ignore"):
+            moments, accuracy, similarity, sizes = (
+                a[:, :-1] / a[:, -1:] for a in (sums.moments, sums.accuracy, sums.similarity, sums.sizes)
+            )
+        for number, population in enumerate(list_populations(settings)):
+            for target, sample in enumerate(own_samples):
+                key = {"comparison": comparison.name, "target": targets[target], "n_pairs": sample.n_pairs}
+                found = gap.measure_gap(sample, moments[number][:, target, sample.rows])
+                overall = dict(zip(("overall_r", "overall_pcod"), accuracy[number, :, target], strict=True))
+                labels = {
+                    "focal_share": population.share,
+                    "strength": population.strength,
+                    "n_train": round(sizes[number, 0]),
+                }
+                table = "mitigation" if population.share is None else "training_population"
+                rows[table].add(key, found, overall, labels, {"metric": m.GAP_METRICS})
+                focal, reference = similarity[number, :, target]
+                gaps = {
+                    "similarity_gap": reference - focal,
+                    "accuracy_gap": found.get("adjusted_gap", [np.nan])[0],
+                }
+                rows["pattern_similarity"].add(
+                    key, gaps, {"trained_on": population.name, "focal": focal, "reference": reference}
+                )
+    tables = {}
+    for name, along in (("training_population", "focal_share"), ("mitigation", "strength")):
+        if getattr(settings, name):
+            table = with_fdr(rows[name].frame(), ["comparison", along, "metric"])
+            baseline = table.groupby(["comparison", "target", "metric"])["adjusted_gap"].transform("first")
+            tables[name] = table.assign(change=table["adjusted_gap"] - baseline)
+    return tables | ({"pattern_similarity": rows["pattern_similarity"].frame()} if settings.patterns else {})

@@ -1,0 +1,1 @@
+"""Predicting targets from edges, and testing the predictions."""

@@ -1,0 +1,79 @@
+"""The models as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fairconn.errors import InputError
+from fairconn.models.confounds import ConfoundCoding, as_table
+from fairconn.models.prediction.api import labels_of
+from fairconn.models.prediction.design import Relations, build_problem
+from fairconn.models.prediction.features import copy_labels, prepare_features
+from fairconn.models.prediction.fitted import fit_everybody
+from fairconn.models.prediction.fitting import load_model
+from fairconn.settings.group import Prediction
+
+
+class ConnectomeRegressor(RegressorMixin, BaseEstimator):
+    """One of the built-in models, tuned by family-aware inner folds, with confounds fitted on the training data.
+
+    The parameters are the command's settings; `terms` adds powers and products of the confounds.
+    Predictions are on the target's own scale: the model's part plus the confounds' part. After `fit`,
+    `model_` holds the arrays, which `fairconn.io.model_file` saves.
+    """
+
+    def __init__(
+        self,
+        model: str = "krr",
+        *,
+        terms: Sequence[str] | None = None,
+        deconfound: str = Prediction.deconfound,
+        svr_c: float | None = None,
+        l1_ratios: Sequence[float] = Prediction.l1_ratios,
+        select_top: int | None = None,
+        select_share: float | None = None,
+        select_p: float | None = None,
+        inner_folds: int = Prediction.inner_folds,
+        seed: int = Prediction.seed,
+    ) -> None:
+        self.model, self.terms, self.deconfound = model, terms, deconfound
+        self.svr_c, self.l1_ratios, self.inner_folds, self.seed = svr_c, l1_ratios, inner_folds, seed
+        self.select_top, self.select_share, self.select_p = select_top, select_share, select_p
+
+    def fit(self, X: Any, y: Any, confounds: Any = None, families: Any = None) -> Self:
+        edges, settings = (
+            validate_data(self, X, ensure_all_finite="allow-nan"),
+            Prediction.from_values(self.get_params()),
+        )
+        targets, table = (
+            as_table(y, len(edges), "y", "y").astype(float),
+            as_table(confounds, len(edges), "confounds", "c"),
+        )
+        coding = ConfoundCoding.learn(table, list(table) if self.terms is None else self.terms)
+        features, rows = prepare_features(edges), np.arange(len(edges))
+        related = rows if families is None else labels_of(families, len(edges), "families")
+        relations = Relations(rows, related, 0 * rows).joined(copy_labels(features))
+        problem = build_problem(targets.to_numpy(), coding.matrix(table), relations, settings, 0)
+        self.model_ = fit_everybody(load_model(settings.model), features, problem, list(targets), coding)
+        self._column: int | slice = 0 if np.ndim(y) == 1 else slice(None)
+        self.coef_, self.penalty_ = self.model_.weights.T[self._column], self.model_.penalties[self._column]
+        return self
+
+    def predict(self, X: Any, confounds: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        edges = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+        table = as_table(confounds, len(edges), "confounds", "c")
+        return (self.model_.predict(edges, table) + self.model_.confound_part(table))[:, self._column]
+
+    def score(self, X: Any, y: Any, confounds: Any = None) -> float:
+        """R squared of the deconfounded target, so that the confounds get no credit."""
+        part = self.model_.confound_part(as_table(confounds, len(X), "confounds", "c"))[:, self._column]
+        if np.shape(y) != part.shape:
+            raise InputError(
+                f"y has the shape {np.shape(y)}, and the predictions {part.shape}. Give it as in `fit`."
+            )
+        return r2_score(np.asarray(y) - part, self.predict(X, confounds) - part)

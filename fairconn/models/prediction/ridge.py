@@ -1,0 +1,131 @@
+"""Kernel ridge with an unpenalised intercept: b = 1'H^-1 y / 1'H^-1 1 and a = H^-1 (y - b), H = K + p I."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from fairconn.models.prediction.kernel import Kernel
+from fairconn.models.prediction.solution import Fit, Model, Solution, kernel_solution
+from fairconn.models.prediction.tuning import held_out_errors
+from fairconn.models.prediction.view import View
+
+# Relative to the kernel's mean diagonal. Ties go to the strongest.
+PENALTIES = np.geomspace(1e3, 1e-3, 16)
+
+
+def ridge_model(kernel: str) -> Model:
+    grid = np.column_stack([PENALTIES, np.zeros_like(PENALTIES)])
+    return Model(partial(_path, kernel == "correlation"), lambda settings: [grid], True, closed_form=kernel)
+
+
+def _path(
+    correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]
+) -> Iterator[Solution]:
+    kernel = Kernel(view, correlation)
+    return (Ridge(kernel, y, step[:, 0]).solution for step in penalties)
+
+
+def fit_closed_form(view: View, correlation: bool) -> Fit:
+    kernel = Kernel(view, correlation)
+    best = held_out_errors(kernel, view.fold.y_train, PENALTIES).argmin(axis=0)
+    ridge = Ridge(kernel, view.fold.y_train, PENALTIES[best])
+    return Fit(view, ridge.solution, PENALTIES[best], np.isin(best, [0, len(PENALTIES) - 1]), ridge.null)
+
+
+class Ridge:
+    """Fits of (training, k) targets, each with its own penalty. NaN rows leave by the block-inverse identity."""
+
+    def __init__(self, kernel: Kernel, y: np.ndarray, penalties: np.ndarray) -> None:
+        self.kernel, self.penalties, self.present = kernel, penalties, ~np.isnan(y)
+        self.shrinkage = kernel.shrinkage(penalties)
+        self.gaps: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        for target in np.flatnonzero(~self.present.all(axis=0)):
+            gone = np.flatnonzero(~self.present[:, target])
+            rows = kernel.vectors[gone]
+            block = (rows * self.shrinkage[:, target].astype(rows.dtype)) @ rows.T + kernel.thin * np.eye(
+                len(gone)
+            )
+            self.gaps[target] = gone, np.linalg.inv(block)
+        self.constant = kernel.root[:, None] * self.present
+        # Complete targets with one penalty share the constant's solution.
+        kinds = np.where(self.present.all(axis=0), penalties, -1.0 - np.arange(len(penalties)))
+        _, first, self.kind = np.unique(kinds, return_index=True, return_inverse=True)
+        y = np.nan_to_num(y) * self.constant
+        solved = self._solve(
+            np.hstack([y, self.constant[:, first]]), np.concatenate([np.arange(len(kinds)), first])
+        )
+        self.solved_constant = solved[:, len(kinds) :][:, self.kind]
+        self.solved_total = (self.solved_constant * self.constant).sum(axis=0)
+        intercept = (self.solved_constant * y).sum(axis=0) / self.solved_total
+        self.solution = kernel_solution(
+            kernel, solved[:, : len(kinds)] - intercept * self.solved_constant, intercept
+        )
+        self._latest = -1, np.empty(0)  # targets come in order of penalty, so one operator is kept
+
+    def _invert(self, columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        shrinkage = self.shrinkage[:, targets]
+        damped = self.kernel.damp(columns, shrinkage)
+        if self.gaps:
+            pull = np.zeros_like(damped)
+            for column, target in enumerate(targets.tolist()):
+                if target in self.gaps:
+                    gone, inverse = self.gaps[target]
+                    pull[gone, column] = inverse @ damped[gone, column]
+            damped = (damped - self.kernel.damp(pull, shrinkage)) * self.present[:, targets]
+        return damped / self.penalties[targets]
+
+    def _solve(self, columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """H^-1 @ columns. A single-precision decomposition is refined, column by column, against the exact K."""
+        solved, train = self._invert(columns, targets), slice(self.kernel.n_train)
+        if self.kernel.vectors.dtype == float:
+            return solved
+        unsettled = np.arange(len(targets))
+        for _ in range(8):
+            own, current = targets[unsettled], solved[:, unsettled]
+            left = columns[:, unsettled] - self.kernel.apply(current, train) - self.penalties[own] * current
+            step = self._invert(left * self.present[:, own], own)
+            solved[:, unsettled] += step
+            # Each step squares the relative error.
+            unsettled = unsettled[np.linalg.norm(step, axis=0) > 3e-5 * np.linalg.norm(current, axis=0)]
+            if not len(unsettled):
+                break
+        for column in unsettled:
+            kept, penalty = np.flatnonzero(self.present[:, targets[column]]), self.penalties[targets[column]]
+            system = self.kernel.matrix[np.ix_(kept, kept)] + penalty * np.eye(len(kept))
+            solved[kept, column] = np.linalg.solve(system, columns[kept, column])
+        return solved
+
+    @cached_property
+    def _test_vectors(self) -> np.ndarray:
+        kernel = self.kernel
+        test = kernel.matrix[kernel.n_train :]
+        across = test @ kernel.matrix[: kernel.n_train].T if kernel.thin else test
+        return across.astype(np.float32) @ kernel.quick_vectors
+
+    def null(self, target: int) -> np.ndarray:
+        """With the penalty held, predictions are one matrix times the target, so all draws are one product."""
+        fold = self.kernel.view.fold
+        if self._latest[0] != self.kind[target]:
+            self._latest = (
+                self.kind[target],
+                np.zeros((len(fold.test), len(fold.problem.targets)), np.float32),
+            )
+            self._latest[1][:, fold.train] = self._operator(target)
+        return self._latest[1] @ fold.problem.shuffled[fold.columns[target]]
+
+    def _operator(self, target: int) -> np.ndarray:
+        """The (test, training) map from a raw target to its predictions."""
+        kernel, fold, penalty = self.kernel, self.kernel.view.fold, self.penalties[target]
+        vectors = kernel.quick_vectors
+        spectral = self._test_vectors / (kernel.values + penalty).astype(np.float32)
+        if target in self.gaps:
+            gone, inverse = self.gaps[target]
+            pull = spectral @ vectors[gone].T @ inverse.astype(np.float32)
+            spectral -= pull @ (vectors[gone] * self.shrinkage[:, target].astype(np.float32))
+        operator = spectral @ vectors.T * self.present[:, target]
+        mean = (self.solved_constant[:, target] / self.solved_total[target]).astype(np.float32)
+        operator += np.outer(1 - operator.sum(axis=1), mean)
+        return operator - operator @ fold.basis[: fold.n_train].astype(np.float32) @ fold.readout(
+            target
+        ).astype(np.float32)

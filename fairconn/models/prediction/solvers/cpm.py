@@ -1,0 +1,20 @@
+"""Connectome-based predictive modelling: y on the sums of the positive and of the negative edges."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fairconn.models.prediction.solution import Model, Solution
+from fairconn.models.prediction.view import View
+
+
+def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
+    edges = view.matrix()
+    direction = edges[: len(y)].T @ y
+    sets = np.hstack([direction > 0, direction < 0]).astype(float)
+    sums = edges @ sets
+    slopes = np.linalg.lstsq(sums[: len(y)], y)[0]
+    yield Solution(sums @ slopes, np.zeros(1), sets @ slopes)
+
+
+MODEL = Model(_path, selection={"p": 0.01})

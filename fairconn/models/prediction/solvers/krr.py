@@ -1,0 +1,5 @@
+"""Kernel ridge regression, with the correlation between two people's edges as the kernel (Li et al. 2022)."""
+
+from fairconn.models.prediction.ridge import ridge_model
+
+MODEL = ridge_model("correlation")

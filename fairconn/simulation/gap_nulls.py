@@ -1,0 +1,220 @@
+"""Error rates of the fairness tests, with the models refitted in every simulated cohort.
+
+Edges are made from the target and the confounds by one rule for everybody. So people with equal targets and
+confounds are predicted alike, however much their groups differ in these: there is no gap to find.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairconn.models.fairness.api import audit
+from fairconn.models.prediction.api import CrossPrediction, cross_predict
+from fairconn.settings.group import MATCHING
+
+TARGETS = 10
+_EDGES = 60
+COMPARE = ("group", "B", "A")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Group B's target has this `mean` and `spread`, and its confounds are shifted by `confounds`."""
+
+    name: str
+    n_focal: int
+    n_reference: int
+    mean: float = 0.0
+    spread: float = 1.0
+    confounds: float = 0.0
+    skewed: bool = False
+    families: bool = False
+    sites: int = 0
+    signal: float = 0.13
+    retrains: bool = False
+
+    @property
+    def groups_alike(self) -> bool:
+        return not (self.mean or self.confounds) and self.spread == 1
+
+
+SCENARIOS = (
+    Scenario("alike", 130, 300, families=True),
+    Scenario("small", 55, 160, 0.4, 1.2, 0.4),
+    Scenario("mean", 130, 300, mean=0.6),
+    Scenario("variance", 130, 300, spread=1.5),
+    Scenario("confounds", 130, 300, confounds=0.8),
+    Scenario("skewed, strong model", 130, 300, 0.4, 1.2, skewed=True, signal=0.3),
+    Scenario("families", 130, 300, 0.4, 1.2, 0.4, families=True, retrains=True),
+    Scenario("no signal", 130, 300, 0.4, 1.2, 0.4, families=True, signal=0),
+    Scenario("held-out sites", 200, 400, 0.4, 1.2, 0.4, families=True, sites=5),
+    Scenario("large", 580, 1000, 0.4, 1.2, 0.4, skewed=True, families=True),
+)
+
+
+def simulate(
+    scenario: Scenario, rng: np.random.Generator, planted: bool = False
+) -> tuple[list[np.ndarray], pd.DataFrame, pd.DataFrame]:
+    """Edges, targets and people. With `planted`, group B's edges say nothing of its targets and are offset."""
+    n = scenario.n_focal + scenario.n_reference
+    focal = np.arange(n) < scenario.n_focal
+    sizes = rng.choice([1, 2, 3], n, p=[0.4, 0.45, 0.15] if scenario.families else [1, 0, 0])
+    family = 2 * np.repeat(np.arange(n), sizes)[:n] + focal
+    site = rng.integers(scenario.sites or 1, size=2 * n + 1)[family]
+
+    def familial(count: int) -> np.ndarray:
+        return (rng.standard_normal((2 * n + 1, count))[family] + rng.standard_normal((n, count))) / np.sqrt(
+            2
+        )
+
+    age, motion = (familial(2) + scenario.confounds * focal[:, None]).T
+    sex = rng.random(n) < 0.5 + 0.15 * scenario.confounds * focal
+    traits = familial(TARGETS)
+    traits = (np.exp(0.6 * traits) - 1.2) / 0.79 if scenario.skewed else traits
+    traits = np.where(focal[:, None], scenario.mean + scenario.spread * traits, traits)
+    confounds = np.column_stack([age, motion, sex, 0.5 * rng.standard_normal(scenario.sites or 1)[site]])
+    expressed = np.where(focal[:, None] & planted, scenario.mean + 0.5, traits)
+    # Each target has edges of its own. Otherwise the other targets would give the group away.
+    causes = [np.column_stack([scenario.signal * trait, 0.2 * confounds]) for trait in expressed.T]
+    edges = [own @ rng.standard_normal((own.shape[1], _EDGES)) + familial(_EDGES) for own in causes]
+    people = {
+        "group": np.where(focal, "B", "A"),
+        "family": family,
+        "site": site,
+        "age": age,
+        "motion": motion,
+        "sex": sex,
+    }
+    return edges, pd.DataFrame(traits + 0.2 * confounds.sum(axis=1, keepdims=True)), pd.DataFrame(people)
+
+
+def gap_draws(
+    scenario: Scenario, seed: int, planted: bool = False, methods: Sequence[str] = tuple(MATCHING)
+) -> pd.DataFrame:
+    """One simulated cohort's p-values: a row for each target, matching method and test."""
+    rng = np.random.default_rng([seed, planted, *scenario.name.encode()])
+    edges, targets, people = simulate(scenario, rng, planted)
+    confounds, sites = ["age", "motion", "sex"], "site" if scenario.sites else None
+    options = {
+        "sites": people["site"] if sites else None,
+        "repeats": 4,
+        "folds": 5,
+        "permutations": 0,
+        "seed": seed,
+    }
+    predicted = [
+        cross_predict(own, targets[[target]], people[confounds], families=people["family"], **options)
+        for target, own in enumerate(edges)
+    ]
+    rows, found = pd.concat(one.predictions.astype({"target": str}) for one in predicted), []
+    people = people.join(targets.add_prefix("y"))
+    settings: dict[str, Any] = {
+        "families": "family",
+        "sites": sites,
+        "seed": seed,
+        "match_on": confounds,
+        "swaps": 199,
+    }
+    for method in methods:
+        tables = audit(rows, people, COMPARE, matching=method, **settings)
+        found += [
+            part.assign(matching=method) for part in _tests(tables, scenario.groups_alike and not planted)
+        ]
+        if method == "optimal":
+            found.append(per_split_shuffle(rows, tables["matches"], rng).assign(matching=method))
+    for one in predicted if scenario.retrains and not planted else ():
+        tables = audit(
+            one,
+            people,
+            COMPARE,
+            training_population=True,
+            mitigation=True,
+            focal_shares=(0, 1),
+            training_draws=1,
+            **settings,
+        )
+        for name, retrained in (
+            ("trained on one group", tables["training_population"]),
+            ("reweighted", tables["mitigation"].query("strength == 1")),
+        ):
+            found.append(
+                pd.DataFrame(
+                    {"p": retrained["p"], "test": f"{name}: " + retrained["metric"], "matching": "optimal"}
+                )
+            )
+    return pd.concat(found).assign(scenario=scenario.name, planted=planted)
+
+
+def _tests(tables: dict[str, pd.DataFrame], groups_alike: bool) -> Iterator[pd.DataFrame]:
+    fairness = tables["fairness"]
+    yield fairness[["p", "n_pairs", "adjusted_gap", "ci_low", "ci_high"]].assign(test=fairness["metric"])
+    yield pd.DataFrame({"p": fairness["p_swap"], "test": "swap " + fairness["metric"]})
+    if groups_alike:  # these three ask whether the groups differ, so only here is their null true
+        yield pd.DataFrame({"p": tables["balance"]["p"], "test": "balance"})
+        for name in ("calibration", "levene"):
+            yield pd.DataFrame({"p": tables["diagnostics"][f"{name}_p"], "test": name})
+
+
+def per_split_shuffle(
+    predictions: pd.DataFrame, matches: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The published test of the COD gap, for comparison: labels are swapped anew in each repeat."""
+    p = []
+    for target, pairs in matches.groupby("target"):
+        rows = predictions[predictions["target"] == target]
+        errors = np.full((rows["repeat"].max(), rows["participant_id"].astype(int).max() + 1), np.nan)
+        errors[rows["repeat"] - 1, rows["participant_id"].astype(int)] = (
+            rows["observed"] - rows["predicted"]
+        ) ** 2
+        differences = (
+            errors[:, pairs["focal_id"].to_numpy(int)] - errors[:, pairs["reference_id"].to_numpy(int)]
+        )
+        differences = differences[np.isfinite(differences)]
+        null = rng.choice([-1, 1], (199, len(differences))) @ differences
+        p.append(np.mean(np.abs(null) > abs(differences.sum())))
+    return pd.DataFrame({"p": p, "test": "per-split shuffle"})
+
+
+def made_up_groups(
+    predicted: CrossPrediction, people: pd.DataFrame, confounds: Sequence[str], seed: int
+) -> pd.DataFrame:
+    """On a real cohort's predictions of one target: groups drawn from the target and the confounds alone."""
+    rng, found = np.random.default_rng([seed, 17]), []
+    target = predicted.study.problem.targets[:, 0]
+    numeric = np.column_stack([target, people[list(confounds)].select_dtypes("number")])
+    scores = np.nan_to_num((numeric - np.nanmean(numeric, axis=0)) / np.nanstd(numeric, axis=0)).clip(-3, 3)
+    for _ in range(TARGETS):
+        leaning = scores @ rng.uniform(-0.5, 0.5, scores.shape[1]) + rng.uniform(-2, -0.5)
+        people = people.assign(group=np.where(rng.logistic(size=len(people)) < leaning, "B", "A"))
+        for method in MATCHING:
+            tables = audit(
+                predicted, people, COMPARE, seed=seed, match_on=confounds, matching=method, swaps=199
+            )
+            found += [part.assign(matching=method) for part in _tests(tables, groups_alike=False)]
+    return pd.concat(found).assign(scenario=f"made-up groups, {predicted.study.targets[0]}", planted=False)
+
+
+def summarise(draws: pd.DataFrame) -> pd.DataFrame:
+    """False alarms and power at 5%. Coverage is of 0 under the null, and of the mean gap where one is planted."""
+    keys = ["scenario", "matching", "test"]
+    draws = draws.dropna(subset="p").reset_index(drop=True)
+    truth = draws.groupby([*keys, "planted"])["adjusted_gap"].transform("mean") * draws["planted"]
+    covered = (
+        ((draws["ci_low"] <= truth) & (truth <= draws["ci_high"]))
+        .where(draws["ci_low"].notna())
+        .astype(float)
+    )
+    draws = draws.assign(rejected=draws["p"] <= 0.05, covered=covered)
+    null, planted = (draws[draws["planted"] == side].groupby(keys, sort=False) for side in (False, True))
+    table = null.agg(
+        draws=("p", "size"),
+        pairs=("n_pairs", "median"),
+        false_alarms=("rejected", "mean"),
+        coverage=("covered", "mean"),
+    )
+    return table.join(
+        planted.agg(power=("rejected", "mean"), planted_coverage=("covered", "mean"))
+    ).reset_index()
