@@ -37,7 +37,7 @@ def censor_frames(
     }
     flagged = np.any(list(reasons.values()), axis=0)
     censored = flagged.copy()
-    for frame in np.flatnonzero(flagged):
+    for frame in np.flatnonzero(reasons["framewise_displacement"] | reasons["dvars"]):
         censored[max(frame - settings.censor_before, 0) : frame + settings.censor_after + 1] = True
     stretch = np.cumsum(censored)
     short = ~censored & (np.bincount(stretch, weights=~censored)[stretch] < settings.min_segment)

@@ -37,7 +37,6 @@ def likeness(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     counts = sum(np.isfinite(block).sum(axis=0) for block in blocks)
     mean = sum(np.nansum(block, axis=0, dtype=float) for block in blocks) / np.where(counts, counts, np.nan)
     r = np.concatenate([_correlate(block.T, mean[:, None]) for block in blocks])
-    z = np.arctanh(r.clip(-0.999999, 0.999999))
-    below = np.nanmedian(z) - z
+    below = np.nanmedian(r) - r
     missing = np.concatenate([np.isnan(block).mean(axis=1) for block in blocks])
     return r, below > OUTLYING_Z * 1.4826 * np.nanmedian(np.abs(below)), missing

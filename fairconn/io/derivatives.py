@@ -23,6 +23,7 @@ _CARPET_SHAPE = 400, 200
 
 
 def output_path(plan: Plan, entities: Mapping[str, str], ending: str, **more: str) -> Path:
+    more |= {"den": ""} if ending.endswith(".tsv") else {}  # as XCP-D leaves it out of its tables' names
     session = f"ses-{entities['ses']}" if "ses" in entities else ""
     return plan.folder / session / "func" / build_name({**entities, **more}, ending, "")
 

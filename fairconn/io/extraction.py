@@ -82,8 +82,9 @@ def extract(
         parcellations.append(
             Parcellation([name for layer, _ in layers for name in layer.names], values, coverage[here])
         )
+    frames, has_data = np.arange(bold.n_frames), ~streamed.missing_frames
     found = {
-        name: np.nan_to_num(streamed.means[:, row])
+        name: np.interp(frames, frames[has_data], streamed.means[has_data, row])
         for name, row in signal_rows.items()
         if streamed.covered[row]
     }

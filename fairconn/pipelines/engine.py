@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import format_exc
@@ -45,11 +46,12 @@ def run_workflow(
         "remove_unnecessary_outputs": False,
         "poll_sleep_duration": 0.5 if execution.use_plugin else 0,
     }
-    crashed: list[tuple[Node, str]] = []
+    crashed: dict[str, Node] = {}
+    raised = ""
 
     def watch(node: Node, status: str) -> None:
         if status == "exception":
-            crashed.append((node, format_exc()))
+            crashed[node.fullname] = node
         if status != "start":
             on_node_end(node)
 
@@ -63,11 +65,18 @@ def run_workflow(
     except Exception:
         if not crashed:
             raise
+        raised = format_exc()
     finally:
         if name == "MultiProc":
             gc.unfreeze()
-    texts = {node.fullname: "".join(getattr(node, "_traceback", None) or text) for node, text in crashed}
-    return [_explain(node, text, crashes) for node, text in texts.items()]
+    return [_explain(name, _traceback(node) or raised, crashes) for name, node in crashed.items()]
+
+
+def _traceback(node: Node) -> str:
+    """Parallel plugins leave it on the node, and the serial one in the node's result."""
+    with suppress(Exception):  # a node that could not save its result has none
+        return "".join(getattr(node, "_traceback", None) or node.result.runtime.traceback)
+    return ""
 
 
 def _choose_plugin(execution: Execution) -> tuple[str, dict[str, Any]]:

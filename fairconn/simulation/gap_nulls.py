@@ -6,11 +6,14 @@ confounds are predicted alike, however much their groups differ in these: there 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairconn.connectome.correlation import connectivity, fisher_z
 from fairconn.models.fairness.api import audit
 from fairconn.models.prediction.api import CrossPrediction, cross_predict
 from fairconn.settings.group import MATCHING
@@ -18,6 +21,9 @@ from fairconn.settings.group import MATCHING
 TARGETS = 10
 _EDGES = 60
 COMPARE = ("group", "B", "A")
+PUBLISHED_TEST = "per-split shuffle"
+ABIDE_TARGETS = ("AGE_AT_SCAN", "FIQ")
+_ABIDE_CONFOUNDS = ["SEX", "func_mean_fd", "SITE_ID"]
 
 
 @dataclass(frozen=True)
@@ -175,26 +181,48 @@ def per_split_shuffle(
         differences = differences[np.isfinite(differences)]
         null = rng.choice([-1, 1], (199, len(differences))) @ differences
         p.append(np.mean(np.abs(null) > abs(differences.sum())))
-    return pd.DataFrame({"p": p, "test": "per-split shuffle"})
+    return pd.DataFrame({"p": p, "test": PUBLISHED_TEST})
 
 
-def made_up_groups(
-    predicted: CrossPrediction, people: pd.DataFrame, confounds: Sequence[str], seed: int
-) -> pd.DataFrame:
-    """On a real cohort's predictions of one target: groups drawn from the target and the confounds alone."""
+@cache
+def _predict_abide(folder: Path, target: str, refit: int) -> tuple[CrossPrediction, pd.DataFrame]:
+    people = pd.read_csv(folder / "participants.csv", na_values=[-9999]).dropna(
+        subset=[target, *_ABIDE_CONFOUNDS]
+    )
+    with np.load(folder / "timeseries_cc200.npz") as series:
+        people = people[people["SUB_ID"].astype(str).isin(series.files)]
+        matrices = (connectivity(series[name].astype(float)) for name in people["SUB_ID"].astype(str))
+        edges = np.array(
+            [fisher_z(matrix[np.triu_indices(len(matrix), 1)]) for matrix in matrices], np.float32
+        )
+    confounds = people[_ABIDE_CONFOUNDS].astype({"SEX": str}).reset_index(drop=True)
+    return cross_predict(edges, people[[target]], confounds, repeats=2, permutations=0, seed=refit), confounds
+
+
+def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
+    """Real connectomes and targets, with groups drawn from the target and head motion alone.
+
+    The folds never depend on the groups, so one fit serves 500 draws.
+    """
+    predicted, people = _predict_abide(folder, target, seed // 50)
     rng, found = np.random.default_rng([seed, 17]), []
-    target = predicted.study.problem.targets[:, 0]
-    numeric = np.column_stack([target, people[list(confounds)].select_dtypes("number")])
-    scores = np.nan_to_num((numeric - np.nanmean(numeric, axis=0)) / np.nanstd(numeric, axis=0)).clip(-3, 3)
-    for _ in range(TARGETS):
-        leaning = scores @ rng.uniform(-0.5, 0.5, scores.shape[1]) + rng.uniform(-2, -0.5)
-        people = people.assign(group=np.where(rng.logistic(size=len(people)) < leaning, "B", "A"))
-        for method in MATCHING:
-            tables = audit(
-                predicted, people, COMPARE, seed=seed, match_on=confounds, matching=method, swaps=199
-            )
-            found += [part.assign(matching=method) for part in _tests(tables, groups_alike=False)]
-    return pd.concat(found).assign(scenario=f"made-up groups, {predicted.study.targets[0]}", planted=False)
+    numeric = np.column_stack([predicted.study.problem.targets, people["func_mean_fd"]])
+    scores = ((numeric - numeric.mean(axis=0)) / numeric.std(axis=0)).clip(-3, 3)
+    leaning = scores @ rng.uniform(-0.5, 0.5, (2, TARGETS)) + rng.uniform(-2, -0.5, TARGETS)
+    groups = pd.DataFrame(np.where(rng.logistic(size=leaning.shape) < leaning, "B", "A")).add_prefix("group")
+    compare = [(column, "B", "A") for column in groups]
+    for method in MATCHING:
+        tables = audit(
+            predicted,
+            people.join(groups),
+            compare,
+            seed=seed,
+            match_on=_ABIDE_CONFOUNDS,
+            matching=method,
+            swaps=199,
+        )
+        found += [part.assign(matching=method) for part in _tests(tables, groups_alike=False)]
+    return pd.concat(found).assign(scenario=f"ABIDE {target}", planted=False)
 
 
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:

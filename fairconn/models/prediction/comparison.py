@@ -82,10 +82,7 @@ def describe_maps(
     errors = {name: found[1:].std(axis=0) for name, found in values.items()}
     # A correlation over few pairs is no surer than its usual standard error, whatever resampling says.
     symmetry = slice(len(targets), 2 * len(targets))
-    floors = {
-        name: (1 - found[0, symmetry] ** 2) / np.sqrt(max(len(mirrored) - 3, 1))
-        for name, found in values.items()
-    }
+    floors = dict.fromkeys(values, 1 / np.sqrt(max(len(mirrored) - 3, 1)))
     first, *others = values
     for name in others:
         difference = values[f"{name} - {first}"] = values[name] - values[first]

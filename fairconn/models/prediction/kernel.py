@@ -38,18 +38,26 @@ class Kernel:
         if not self.thin:
             matrix *= self.scale[:n_train]
         self.matrix, self.n_train = matrix, n_train
-        self._decompose()
+        self.precise = n_train < _LARGE  # may be set before the decomposition is first used
 
-    def _decompose(self) -> None:
+    @property
+    def values(self) -> np.ndarray:
+        return self._decomposition[0]
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self._decomposition[1]
+
+    @cached_property
+    def _decomposition(self) -> tuple[np.ndarray, np.ndarray]:
         train = self.matrix[: self.n_train]
         if self.thin:
             values, right = linalg.eigh(train.T @ train, driver="evd", check_finite=False, overwrite_a=True)
             kept = values > 1e-10 * values[-1]
-            self.values, self.vectors = values[kept], train @ (right[:, kept] / np.sqrt(values[kept]))
-        else:
-            copy = train.astype(np.float32 if self.n_train >= _LARGE else float).T
-            values, vectors = linalg.eigh(copy, driver="evd", check_finite=False, overwrite_a=True)
-            self.values, self.vectors = values.clip(0).astype(float), np.ascontiguousarray(vectors)
+            return values[kept], train @ (right[:, kept] / np.sqrt(values[kept]))
+        copy = train.astype(float if self.precise else np.float32).T
+        values, vectors = linalg.eigh(copy, driver="evd", check_finite=False, overwrite_a=True)
+        return values.clip(0).astype(float), np.ascontiguousarray(vectors)
 
     @cached_property
     def quick_vectors(self) -> np.ndarray:

@@ -76,9 +76,9 @@ class Ridge:
         return damped / self.penalties[targets]
 
     def _solve(self, columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """H^-1 @ columns. A single-precision decomposition is refined, column by column, against the exact K."""
+        """H^-1 @ columns. In single precision, or with a tiny penalty, each column is refined against K."""
         solved, train = self._invert(columns, targets), slice(self.kernel.n_train)
-        if self.kernel.vectors.dtype == float:
+        if self.kernel.vectors.dtype == float and self.penalties.min() >= PENALTIES[-1]:
             return solved
         unsettled = np.arange(len(targets))
         for _ in range(8):
@@ -92,7 +92,7 @@ class Ridge:
                 break
         for column in unsettled:
             kept, penalty = np.flatnonzero(self.present[:, targets[column]]), self.penalties[targets[column]]
-            system = self.kernel.matrix[np.ix_(kept, kept)] + penalty * np.eye(len(kept))
+            system = self.kernel.apply(np.eye(train.stop))[np.ix_(kept, kept)] + penalty * np.eye(len(kept))
             solved[kept, column] = np.linalg.solve(system, columns[kept, column])
         return solved
 

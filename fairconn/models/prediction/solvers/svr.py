@@ -6,6 +6,8 @@ when its duality gap proves it within TOLERANCE of the optimum.
 
 from collections.abc import Iterator, Sequence
 
+from typing import Any
+
 import numpy as np
 
 from fairconn.errors import InputError
@@ -19,6 +21,7 @@ TOLERANCE = 5e-4
 COSTS = np.geomspace(1e-3, 10, 9)
 _RELAXATION = 1.8
 _MOST_CHECKS = 2000
+_SINGLE_PRECISION_COST = 50  # a larger C multiplies round-off beyond the tolerance
 
 
 def _grids(settings: Prediction) -> list[np.ndarray]:
@@ -37,6 +40,7 @@ def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterato
     fit, dual = np.zeros((2, *y.shape))
     for step in penalties:
         cost = step[:, 0] * np.where(step[:, 1], kernel.typical / unit, 1)
+        kernel.precise |= bool(cost.max() > _SINGLE_PRECISION_COST)
         dual, intercept, fit = _solve(kernel, y, present, tube, cost, fit, dual)
         yield kernel_solution(kernel, dual * unit, intercept * unit)
 
@@ -53,8 +57,7 @@ def _solve(
     """Dual weights, intercepts and fitted values. Inside, each target is a row."""
     # The step size suits the bound on the dual weights or, where few reach it, the kernel's bulk.
     rho = 2.5 * cost if kernel.thin else np.minimum(2.5 * cost, 3 / max(np.median(kernel.values), 1e-9))
-    # Single precision cannot certify the gap of a very large C.
-    dtype = np.float32 if cost.max() < 300 else np.float64
+    dtype: Any = np.float64 if cost.max() > _SINGLE_PRECISION_COST else np.float32
     vectors, values = (
         kernel.quick_vectors if dtype is np.float32 else kernel.vectors.astype(float),
         kernel.values.clip(1e-12),
