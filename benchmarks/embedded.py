@@ -8,12 +8,14 @@ from peers import _study
 
 
 def stream(folder):
-    """The one pass alone, with the atlas on the data's grid as the command has it."""
+    """The one pass alone."""
+    from fairconn.io.atlases import load_layer
     from fairconn.io.extraction import extract
     from fairconn.io.images import open_bold
     from fairconn.io.layouts import find_scans
     from fairconn.io.layouts.choice import Choice
 
+    load_layer(str(folder / "atlas.nii.gz"))  # as the command has, before any work starts
     image, start = find_scans(folder, "01")[0].images[0], time.perf_counter()
     extract(Choice(image), open_bold(image.files), [str(folder / "atlas.nii.gz")], [], 0.5)
     print("only", time.perf_counter() - start)

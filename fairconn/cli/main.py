@@ -1,5 +1,6 @@
 """The `fairconn` command. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -55,4 +56,10 @@ def _run(argv: list[str] | None) -> int:
         existing = next(parent for parent in (folder, *folder.parents) if parent.exists())
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             raise OutputError(f"Cannot create {folder}: {existing} is not a writable folder. Choose another.")
-    return import_module(f"fairconn.cli.{level}").run(input_dir, output_dir, values)
+    # Imports make no garbage, yet the collector would walk them all: as they load, at each job, and at exit.
+    gc.disable()
+    command = import_module(f"fairconn.cli.{level}")
+    import_module("pandas")  # Arrow loads it on first use; here that happens once, before the workers fork
+    gc.freeze()
+    gc.enable()
+    return command.run(input_dir, output_dir, values)

@@ -9,7 +9,7 @@ from typing import Any
 from fairconn.cli.running import run_with_progress
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, OutputError, UsageError
 from fairconn.io import atlases, derivatives, layouts, provenance, resources
-from fairconn.io.atlases.export import merge_layers, write_atlas
+from fairconn.io.atlases.export import write_atlas
 from fairconn.io.extraction import load_layers
 from fairconn.io.files import digest
 from fairconn.io.images import open_bold
@@ -94,7 +94,7 @@ def _claim_output(plans: Sequence[Plan], execution: Execution) -> None:
                         layers = [layer for layer, _ in load_layers(atlas, found.choice)]
                     except InputError:
                         continue  # this run's own node will report it, and another run can give the atlas
-                    write_atlas(output_dir, label, merge_layers(layers, pieces))
+                    write_atlas(output_dir, label, layers, pieces)
                     new.remove(f"atlas-{label}")
 
 

@@ -48,12 +48,12 @@ class Denoiser:
         kept = signals[self.keep]
         usable = np.isfinite(kept).all(axis=0) & (kept != kept[0]).any(axis=0)
         cleaned = np.full(kept.shape, np.nan)
-        if not usable.any():
-            return cleaned
         if self.joint and usable.sum() > 2 * len(kept):
             cleaned[:, usable] = self._matrix @ kept[:, usable]
         else:
-            cleaned[:, usable] = self._clean(kept[:, usable].astype(float))
+            # A few series at a time, which keeps the padded copies small.
+            for columns in np.array_split(np.flatnonzero(usable), 1 + kept[:, usable].size // 50_000):
+                cleaned[:, columns] = self._clean(kept[:, columns].astype(float)) if len(columns) else 0
         return cleaned
 
     @cached_property

@@ -66,8 +66,8 @@ class _Tally:
             self.lowest, self.highest = low.copy(), high.copy()
         np.fmin(self.lowest, low, out=self.lowest)
         np.fmax(self.highest, high, out=self.highest)
-        if (zero := block == 0).any():
-            self.zeros += zero[:, 0] if single else zero.sum(axis=1, dtype=np.int32)
+        if not low.min() > 0:
+            self.zeros += low == 0 if single else (block == 0).sum(axis=1, dtype=np.int32)
 
     def _track_steps(self, block: np.ndarray, clean: np.ndarray, frames: slice) -> None:
         steps = np.diff(clean, axis=1)

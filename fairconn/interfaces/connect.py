@@ -16,6 +16,7 @@ class _ConnectInputSpec(VersionedInputSpec):
         File(exists=True), desc="TSVs with a column per region; every row is used"
     )
     connectivity = traits.Instance(Connectivity, (), usedefault=True, desc="the kinds of matrix")
+    as_text = traits.Bool(True, usedefault=True, desc="write TSVs, or else .npz files of names and values")
 
 
 class _ConnectOutputSpec(TraitedSpec):
@@ -32,10 +33,11 @@ class Connect(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         settings, written = self.inputs.connectivity, []
+        ending = "tsv" if self.inputs.as_text else "npz"
         for number, path in enumerate(paths(self.inputs.timeseries_files)):
             names, series = read_series(path)
             for kind in settings.kinds:
                 matrix = connectivity(series, kind, settings.partial_ridge)
-                written.append(write_matrix(Path(runtime.cwd, f"{kind}{number}.tsv"), names, matrix))
+                written.append(write_matrix(Path(runtime.cwd, f"{kind}{number}.{ending}"), names, matrix))
         self._results["matrix_files"] = written
         return runtime

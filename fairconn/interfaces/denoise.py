@@ -32,6 +32,7 @@ class _DenoiseInputSpec(VersionedInputSpec):
     denoising = traits.Instance(
         Denoising, (), usedefault=True, desc="the band, the order of steps and the limits"
     )
+    as_text = traits.Bool(True, usedefault=True, desc="write TSVs, or else .npz files of names and values")
 
 
 class _DenoiseOutputSpec(TraitedSpec):
@@ -87,7 +88,11 @@ class Denoise(SimpleInterface):
             )
             return runtime
         self._results["timeseries_files"] = [
-            write_series(folder / f"timeseries{number}.tsv", names, denoiser(values[start:]))
+            write_series(
+                folder / f"timeseries{number}.{'tsv' if inputs.as_text else 'npz'}",
+                names,
+                denoiser(values[start:]),
+            )
             for number, (names, values) in enumerate(series)
         ]
         return runtime

@@ -15,7 +15,7 @@ from fairconn.io.entities import build_name
 from fairconn.io.files import atomic, digest, write_arrays, write_json, write_table
 from fairconn.io.images import EXTENSIONS
 from fairconn.io.plan import Plan, Run
-from fairconn.io.series import read_numeric_columns, read_series, write_matrix
+from fairconn.io.series import read_numeric_columns, read_series, write_matrix, write_series
 from fairconn.settings.participant import KINDS
 from fairconn.settings.recipe import Recipe
 
@@ -130,13 +130,20 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
         remove([design, *series, *matrices, *dense])
     if result.design_file:
         writer.copy(result.design_file, design)
-    for source, path in zip(result.timeseries_files, series, strict=False):
-        writer.copy(
-            source, path, **timing, SamplingFrequency=1 / result.repetition_time, CensoredFrames="removed"
+    cleaned, connected = (
+        list(map(read_series, files)) for files in (result.timeseries_files, result.matrix_files)
+    )
+    for found, path in zip(cleaned, series, strict=False):
+        writer.note(
+            write_series(path, *found),
+            **timing,
+            SamplingFrequency=1 / result.repetition_time,
+            CensoredFrames="removed",
         )
-    for number, (source, path) in enumerate(zip(result.matrix_files, matrices, strict=False)):
-        writer.copy(
-            source, path, **_matrix_sidecar(plan, path, [series[number // len(recipe.connectivity.kinds)]])
+    for number, (found, path) in enumerate(zip(connected, matrices, strict=False)):
+        writer.note(
+            write_matrix(path, *found),
+            **_matrix_sidecar(plan, path, [series[number // len(recipe.connectivity.kinds)]]),
         )
     for path in dense if plan.dense.write_dense and not result.exclusion else []:
         writer.note(
@@ -149,9 +156,9 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
             **({"Resolution": "As the source"} if "res" in entities else {}),
         )
     parcels = [dict(np.load(path)) for path in result.series_files]
-    for label, found in zip(labels, parcels, strict=True):
+    for label, own in zip(labels, parcels, strict=True):
         path = output_path(plan, entities, "bold.tsv", atlas=label, stat="coverage")
-        writer.note(write_table(path, {"Node": found["names"].tolist(), "coverage": found["coverage"]}))
+        writer.note(write_table(path, {"Node": own["names"].tolist(), "coverage": own["coverage"]}))
     traces = read_numeric_columns(result.motion_file)
     keep = read_numeric_columns(result.outliers_file)["denoising"] == 0
     quality = _run_quality(recipe, result, traces, keep, parcels[0])
@@ -165,7 +172,13 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
         "atlas": labels[0],
     }
     path = plan.folder / "figures" / build_name(entities, "plotted", ".npz")
-    writer.note(write_arrays(path, figure_data | _plotted_parcels(result, parcels[0], keep)))
+    writer.note(
+        write_arrays(
+            path,
+            figure_data
+            | _plotted_parcels(parcels[0], keep, [values for _, values in cleaned[:1] + connected[:1]]),
+        )
+    )
     return quality | {"name": build_name(entities, "", "")[:-1], "notes": result.notes}, writer.files
 
 
@@ -193,14 +206,16 @@ def _run_quality(
     }
 
 
-def _plotted_parcels(result: RunResult, parcels: Mapping[str, Any], keep: np.ndarray) -> dict[str, Any]:
+def _plotted_parcels(
+    parcels: Mapping[str, Any], keep: np.ndarray, results: Sequence[np.ndarray]
+) -> dict[str, Any]:
     """The report's carpets and matrix, thinned, so that it can be redrawn without the work folder."""
     plotted = {"names": parcels["names"], "coverage": parcels["coverage"]}
-    carpets = {"before": parcels["values"][result.dummy_scans :]}
-    if result.timeseries_files:
+    carpets = {"before": parcels["values"][-len(keep) :]}
+    if results:  # the denoised series and its matrix
         carpets["after"] = np.full(carpets["before"].shape, np.nan)
-        carpets["after"][keep] = read_series(result.timeseries_files[0])[1]
-        plotted["matrix"] = read_series(result.matrix_files[0])[1].astype(np.float16)
+        carpets["after"][keep] = results[0]
+        plotted["matrix"] = results[1].astype(np.float16)
     for name, values in carpets.items():
         steps = [-(-length // most) for length, most in zip(values.shape, _CARPET_SHAPE, strict=True)]
         values = values[:, :: steps[1]]

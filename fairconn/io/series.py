@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fairconn.errors import InputError
-from fairconn.io.files import restore_cell, write_table
+from fairconn.io.files import restore_cell, write_arrays, write_table
 
 
 def read_numeric_columns(path: Path) -> dict[str, np.ndarray]:
@@ -37,6 +37,7 @@ def read_series(path: Path) -> tuple[list[str], np.ndarray]:
         with np.load(path) as stored:
             return stored["names"].tolist(), stored["values"]
     columns = read_numeric_columns(path)
+    columns.pop("Node", None)  # a matrix's row names, which may be numbers
     if not columns:
         raise InputError(
             f"{path} has no numeric column. Give a tab-separated table with one column per region."
@@ -45,11 +46,15 @@ def read_series(path: Path) -> tuple[list[str], np.ndarray]:
 
 
 def write_series(path: Path, names: Sequence[str], values: np.ndarray) -> Path:
+    if path.suffix == ".npz":
+        return write_arrays(path, {"names": names, "values": values})
     return write_table(path, dict(zip(names, np.ascontiguousarray(values.T), strict=True)))
 
 
 def write_matrix(path: Path, names: Sequence[str], matrix: np.ndarray) -> Path:
     """Symmetric, so rows serve as columns. Single precision is ample for r, and halves the file."""
+    if path.suffix == ".npz":
+        return write_series(path, names, matrix)
     return write_table(
         path, {"Node": list(names), **dict(zip(names, matrix.astype(np.float32), strict=True))}
     )

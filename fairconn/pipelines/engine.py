@@ -1,6 +1,5 @@
 """Running a workflow, and turning its crashes into messages."""
 
-import gc
 import multiprocessing
 import os
 import re
@@ -22,16 +21,15 @@ from fairconn.io import resources
 from fairconn.io.files import read_text
 from fairconn.settings.common import Execution
 
+# With reports on, array tasks would all write one graph file.
+NODE_CONFIG = {"create_report": False, "remove_unnecessary_outputs": False}
+
 
 @dataclass(frozen=True)
 class Failure:
     node: str
     message: str
     exit_code: int
-
-
-class NodeError(Exception):
-    """The failures of a workflow that ran inside a node, as `exit <code>: <message>`."""
 
 
 def run_workflow(
@@ -42,8 +40,7 @@ def run_workflow(
     workflow.config["execution"] = {
         "crashdump_dir": str(crashes),
         "crashfile_format": "txt",
-        "create_report": False,  # array tasks would all write one graph file
-        "remove_unnecessary_outputs": False,
+        **NODE_CONFIG,
         "poll_sleep_duration": 0.5 if execution.use_plugin else 0,
     }
     crashed: dict[str, Node] = {}
@@ -57,18 +54,12 @@ def run_workflow(
 
     name, arguments = _choose_plugin(execution)
     arguments["status_callback"] = watch
-    # MultiProc collects garbage before each submission, which would walk every imported module.
-    if name == "MultiProc":
-        gc.freeze()
     try:
         workflow.run(_PromptMultiProc(arguments) if name == "MultiProc" else name, plugin_args=arguments)
     except Exception:
         if not crashed:
             raise
         raised = format_exc()
-    finally:
-        if name == "MultiProc":
-            gc.unfreeze()
     return [_explain(name, _traceback(node) or raised, crashes) for name, node in crashed.items()]
 
 
@@ -106,8 +97,6 @@ def _choose_plugin(execution: Execution) -> tuple[str, dict[str, Any]]:
 
 
 def _explain(node: str, traceback: str, crashes: Path) -> Failure:
-    if inner := re.findall(r"engine\.NodeError: exit (\d+): (.*)", traceback):
-        return Failure(node, inner[-1][1], int(inner[-1][0]))
     if ours := re.findall(r"fairconn\.errors\.(\w+Error): (.*)", traceback):
         return Failure(node, ours[-1][1], getattr(errors, ours[-1][0]).exit_code)
     if "BrokenProcessPool" in traceback or "MemoryError" in traceback:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import networkx
 from nipype import Node, Workflow
 from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, traits
 
@@ -13,9 +15,8 @@ from fairconn.interfaces.save import SaveParticipant, SaveRun
 from fairconn.io.derivatives import dense_paths
 from fairconn.io.files import digest, fingerprint
 from fairconn.io.plan import Plan, Run
-from fairconn.pipelines.engine import NodeError, run_workflow
+from fairconn.pipelines.engine import NODE_CONFIG
 from fairconn.pipelines.stages import add_recipe, same
-from fairconn.settings.common import Execution
 from fairconn.settings.recipe import as_label
 
 _NODE_GB = 0.35
@@ -77,6 +78,7 @@ def _add_run(workflow: Workflow, plan: Plan, number: int) -> list[Node]:
         suffix = f"_{number}_{position}"
         censor, denoise, connect = add_recipe(workflow, parcellate, recipe, suffix)
         censor.inputs.confounds_files = denoise.inputs.confounds_files = run.scan.confounds
+        denoise.inputs.as_text = connect.inputs.as_text = False
         save = Node(SaveRun(plan=plan, position=(number, position)), f"save{suffix}")
         workflow.connect([
             (parcellate, save, [*same("series_files", "repetition_time"), ("notes", "parcellate_notes")]),
@@ -110,16 +112,21 @@ class _WholeParticipantInputSpec(BaseInterfaceInputSpec):
 
 
 class _WholeParticipant(SimpleInterface):
-    """Runs one participant's workflow, node after node."""
+    """Runs one participant's nodes in order. Only Parcellate is cached: the rest cost less than caching them."""
 
     input_spec = _WholeParticipantInputSpec
     _always_run = True
 
     def _run_interface(self, runtime: Any) -> Any:
-        workflow = init_participant_wf(self.inputs.plan)
-        workflow.base_dir = runtime.cwd + "_nodes"
-        if failures := run_workflow(workflow, Execution(nprocs=1, mem="1T")):
-            raise NodeError(
-                f"exit {failures[0].exit_code}: " + " ".join(failure.message for failure in failures)
-            )
+        graph, outputs = init_participant_wf(self.inputs.plan)._graph, dict[Node, Any]()
+        for node in networkx.topological_sort(graph):
+            for source, _, edge in graph.in_edges(node, data=True):
+                for output, field in edge["connect"]:
+                    setattr(node.inputs, field, getattr(outputs[source], output))
+            if isinstance(node.interface, Parcellate):
+                node.base_dir, node.config = runtime.cwd + "_images", {"execution": NODE_CONFIG}
+                outputs[node] = node.run().outputs
+            else:
+                (folder := Path(runtime.cwd, node.name)).mkdir()
+                outputs[node] = node.interface.run(cwd=str(folder)).outputs
         return runtime

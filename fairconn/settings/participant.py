@@ -131,6 +131,13 @@ class Parcels(Settings):
     )
     min_coverage: float = setting(0.5, "A parcel with a smaller share covered is n/a.", "SHARE", high=1)
 
+    def check(self) -> None:
+        # Nodes run in folders of their own. No built-in name has a dot.
+        whole = tuple(
+            str(Path(atlas).expanduser().absolute()) if "." in atlas else atlas for atlas in self.atlases
+        )
+        object.__setattr__(self, "atlases", whole)
+
 
 @dataclass(frozen=True)
 class Connectivity(Settings):

@@ -137,9 +137,8 @@ def test_the_tables_equal_a_naive_audit(cohort, predicted):
         [differences[:, 0].mean(), r[1] - r[0], differences[:, 2].mean()]
     )
     flips = np.random.default_rng(1).choice([-1, 1], (20_000, len(focal))) @ differences[:, 2]
-    assert fairness.loc["shift", "p_swap"] == pytest.approx(
-        np.mean(np.abs(flips) >= abs(differences[:, 2].sum())), abs=0.05
-    )
+    counted = fairness.loc["shift", ["gap", "adjusted_gap"]].abs().min() * len(focal)
+    assert fairness.loc["shift", "p_swap"] == pytest.approx(np.mean(np.abs(flips) >= counted), abs=0.05)
     flat = (y - everybody["observed"].mean()) ** 2 / y.var(ddof=0)
     assert fairness.loc["pcod", "constant_gap"] == pytest.approx(flat[focal].mean() - flat[reference].mean())
     errors = own["errors"].iloc[0]

@@ -37,6 +37,7 @@ def make_view(n_people, n_edges, missing=0.0, weights=False, draws=0, **settings
         rng.integers(n_people // 2, size=n_people),
         rng.standard_normal((3, n_people, draws), np.float32),
     )
+    shuffled[np.isnan(y.T)] = 0
     problem = Problem(
         y, np.column_stack([np.ones(n_people), confounds]), families, None, shuffled, Prediction(**settings)
     )

@@ -326,7 +326,7 @@ def test_runs_weigh_equally_whatever_their_scale(root, process):
     for direction, seed, scale in (("LR", 1, 1), ("RL", 2, 10)):
         bold, confounds = make_run(seed)
         save_run(root, bold * scale, confounds, f"sub-01_task-rest_dir-{direction}")
-    out, _ = process()
+    out, _ = process("--atlases", scans.save_volume(root.parent / "numbered.nii.gz", LABELS))
     runs = [np.arctanh(read_tsv(path, index_col=0).iloc[0, 1:]) for path in every(out, "*dir-*relmat.tsv")]
     np.testing.assert_allclose(matrix(out).iloc[0, 1:], np.tanh(sum(runs) / 2), atol=1e-6)
     sidecar = one(out, "*desc-mean_relmat.json")

@@ -1,5 +1,6 @@
 """One value per region, saved as an image: the atlas itself in OUTPUT, and maps of results."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import nibabel as nb
 import numpy as np
 
 from fairconn.io.atlases.base import Layer
-from fairconn.io.files import write_table
+from fairconn.io.files import atomic, write_table
 from fairconn.io.images.base import Piece, Surface, Voxels, sample_volume
 from fairconn.io.images.cifti import write_cifti
 from fairconn.io.images.nifti import write_frames
@@ -42,13 +43,18 @@ def merge_layers(layers: Sequence[Layer], data: Sequence[Piece]) -> Layer:
     return Layer(layers[0].source, names, surfaces, volume, affine)
 
 
-def write_atlas(output_dir: Path, label: str, atlas: Layer) -> None:
+def write_atlas(output_dir: Path, label: str, layers: Sequence[Layer], data: Sequence[Piece]) -> None:
+    atlas = merge_layers(layers, data)
     stem, codes = atlas_folder(output_dir, label) / f"atlas-{label}_dseg", np.arange(len(atlas.names) + 1)
     colours = np.random.default_rng(0).random((len(codes), 3))
     table = {
         code: (name, (*colours[code], float(code > 0))) for code, name in enumerate(["???", *atlas.names])
     }
-    _write(stem, ".dlabel.nii", atlas, codes[None].astype(np.int32), nb.cifti2.LabelAxis([label], table))
+    if len(layers) == 1 and atlas.source.endswith(".dlabel.nii"):
+        with atomic(stem.with_suffix(".dlabel.nii")) as partial:
+            shutil.copyfile(atlas.source, partial)
+    else:
+        _write(stem, ".dlabel.nii", atlas, codes[None].astype(np.int32), nb.cifti2.LabelAxis([label], table))
     write_table(stem.with_suffix(".tsv"), {"index": codes[1:], "name": list(atlas.names)})
 
 

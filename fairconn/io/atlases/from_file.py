@@ -96,12 +96,15 @@ def _regions(table: Mapping[int, str]) -> dict[int, str]:
 
 
 def _read_dlabel(path: Path) -> Layer:
-    header, content = cifti.read_header(path)
-    table = next(iter(content.matrix.get_index_map(0).named_maps)).label_table
-    names = _regions({code: label.label for code, label in table.items() if code})
+    header, (rows, columns) = cifti.read_header(path)
+    table = {
+        int(label.attrib["Key"]): (label.text or "").strip()
+        for label in rows.findall("NamedMap[1]/LabelTable/Label")
+    }
+    names = _regions({code: name for code, name in table.items() if code})
     labels = renumber(cifti.read_columns(path, header)[:, 0], list(names))
     surfaces, volume, affine = {}, None, np.eye(4)
-    for piece in cifti.list_pieces(path, content):
+    for piece in cifti.list_pieces(path, columns):
         here, labels = labels[: len(piece)], labels[len(piece) :]
         if isinstance(piece, Surface):
             surfaces[piece.hemisphere] = np.zeros(piece.mesh_size, np.int32)

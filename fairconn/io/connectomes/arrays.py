@@ -116,8 +116,8 @@ def _matlab(path: Path) -> Array:
 
 
 def _parcellated(path: Path) -> Array:
-    header, content = cifti.read_header(path)
-    names = tuple(parcel.name for parcel in content.matrix.get_index_map(1).parcels)
+    header, (_, columns) = cifti.read_header(path)
+    names = tuple(parcel.attrib["Name"] for parcel in columns.findall("Parcel"))
     return Array(cifti.read_columns(path, header).T, names or None, by_column=True)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, fromstring
 
 import nibabel as nb
 import numpy as np
@@ -27,8 +28,12 @@ from fairconn.io.images.spill import Spill
 HEMISPHERES = {"CORTEX_LEFT": "L", "CORTEX_RIGHT": "R"}
 
 
-def read_header(path: Path) -> tuple[Any, Any]:
-    """The NIfTI-2 header and the CIFTI header. nibabel's own loader refuses the Schaefer files' zero zooms."""
+def read_header(path: Path) -> tuple[Any, list[Element]]:
+    """The NIfTI-2 header, and the XML that describes the rows and the columns.
+
+    nibabel's own loader refuses the Schaefer files' zero zooms, and takes longer over the XML than we do
+    over the data.
+    """
     with reading(path), path.open("rb") as stream:
         header: Any = nb.Nifti2Header.from_fileobj(stream, check=False)
         found = [extension for extension in header.extensions if extension.get_code() == 32]
@@ -36,7 +41,13 @@ def read_header(path: Path) -> tuple[Any, Any]:
             raise ValueError("it has no CIFTI header")
         rows, columns = map(int, header["dim"][5:7])
         check_size(path, columns, rows, header.get_data_dtype().itemsize, compressed=False)
-        return header, found[0].get_content()
+        maps = fromstring(found[0].content.rstrip(b"\0")).findall("Matrix/MatrixIndicesMap")
+        axes = {
+            axis: mapping
+            for mapping in maps
+            for axis in mapping.attrib["AppliesToMatrixDimension"].split(",")
+        }
+        return header, [axes["0"], axes["1"]]
 
 
 def read_columns(path: Path, header: Any, start: int = 0, stop: int | None = None) -> np.ndarray:
@@ -49,25 +60,27 @@ def read_columns(path: Path, header: Any, start: int = 0, stop: int | None = Non
     return as_real(values, *header.get_slope_inter())
 
 
-def list_pieces(path: Path, cifti: Any) -> list[Piece]:
-    mapping = cifti.matrix.get_index_map(1)
-    pieces: list[Piece] = []
-    for model in sorted(mapping.brain_models, key=lambda model: model.index_offset):
-        structure = model.brain_structure.removeprefix("CIFTI_STRUCTURE_")
-        if model.model_type == "CIFTI_MODEL_TYPE_SURFACE":
-            vertices = np.array(model.vertex_indices[:])
-            pieces.append(
-                Surface(HEMISPHERES.get(structure, structure), vertices, model.surface_number_of_vertices)
-            )
-        else:
-            transform = mapping.volume.transformation_matrix_voxel_indices_ijk_to_xyz
-            affine = np.array(transform.matrix, dtype=float)
-            affine[:3] *= 10.0 ** (transform.meter_exponent + 3)
-            indices = np.array(list(model.voxel_indices_ijk))
-            pieces.append(Voxels(tuple(mapping.volume.volume_dimensions), affine, indices, structure))
+def list_pieces(path: Path, columns: Element) -> list[Piece]:
+    with reading(path):
+        models = sorted(columns.findall("BrainModel"), key=lambda model: int(model.attrib["IndexOffset"]))
+        pieces = [_piece(model, columns) for model in models]
     if not pieces:
         raise InputError(f"{path} holds no vertices or voxels. Give a dense CIFTI file.")
     return pieces
+
+
+def _piece(model: Element, columns: Element) -> Piece:
+    structure = model.attrib["BrainStructure"].removeprefix("CIFTI_STRUCTURE_")
+    indices = np.fromstring("".join(model.itertext()), int, sep=" ")
+    if model.attrib["ModelType"] == "CIFTI_MODEL_TYPE_SURFACE":
+        return Surface(
+            HEMISPHERES.get(structure, structure), indices, int(model.attrib["SurfaceNumberOfVertices"])
+        )
+    (volume,) = columns.findall("Volume")
+    affine = np.fromstring(volume[0].text or "", sep=" ").reshape(4, 4)
+    affine[:3] *= 10.0 ** (int(volume[0].attrib["MeterExponent"]) + 3)
+    shape = tuple(map(int, volume.attrib["VolumeDimensions"].split(",")))
+    return Voxels(shape, affine, indices.reshape(-1, 3), structure)
 
 
 def write_cifti(
@@ -105,9 +118,9 @@ def write_cifti(
 
 
 def open_cifti(path: Path) -> Bold:
-    header, cifti = read_header(path)
+    header, (series, columns) = read_header(path)
     n_frames, size = map(int, header["dim"][5:7])
-    pieces, series = list_pieces(path, cifti), cifti.matrix.get_index_map(0)
+    pieces = list_pieces(path, columns)
     batch = max(1, BLOCK_BYTES // (n_frames * 4))
 
     def read(start: int, chosen: np.ndarray) -> Iterator[np.ndarray]:
@@ -124,5 +137,5 @@ def open_cifti(path: Path) -> Bold:
         write_cifti(paths[0], chunks, axis, pieces, "ConnDenseSeries")
 
     parts = [Part(min(batch, size - start), partial(read, start)) for start in range(0, size, batch)]
-    seconds = series.series_step * 10.0**series.series_exponent if series.series_unit == "SECOND" else None
-    return Bold(pieces, parts, n_frames, seconds, write)
+    seconds = float(series.get("SeriesStep", 0)) * 10.0 ** int(series.get("SeriesExponent", 0))
+    return Bold(pieces, parts, n_frames, seconds if series.get("SeriesUnit") == "SECOND" else None, write)

@@ -49,7 +49,7 @@ def open_nifti(path: Path) -> Bold:
                 frames = buffer[: n_frames - start]
                 if stream.readinto(frames.view(np.uint8)) < frames.nbytes:
                     raise EOFError(f"it ends near frame {start + 1} of {n_frames}")
-                yield as_real(frames.take(chosen, axis=1, mode="clip"), proxy.slope, proxy.inter).T
+                yield as_real(frames.take(chosen, axis=1, mode="wrap"), proxy.slope, proxy.inter).T
             stream.read(1)  # the checksum is tested at the end of the stream
 
     def write(paths: Sequence[Path], frames: Frames, repetition_time: float) -> None:

@@ -13,6 +13,7 @@ LEAST_PAIRS = 10
 _LEAST_FAMILIES = 5
 # A positive gap means that the focal group is predicted worse, or over-predicted more.
 _SIGNS = np.array([-1, -1, 1])
+_NOT_ADJUSTED = np.array([0, np.inf, 0])  # the adjusted gap in r is of another quantity than the plain one
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,13 @@ def measure_gap(sample: Sample, moments: np.ndarray) -> dict[str, Any]:
     }
 
 
-def swap_test(sample: Sample, moments: np.ndarray, swaps: int, seed: int) -> dict[str, np.ndarray]:
+def swap_test(
+    sample: Sample, moments: np.ndarray, adjusted: np.ndarray, swaps: int, seed: int
+) -> dict[str, np.ndarray]:
     """The paper's label swap, with one swap for each pair held across the splits.
 
-    Swaps treat the pairs as independent, so the null is widened by what relatives add.
+    Swaps treat the pairs as independent, so the null is widened by what relatives add. They also treat a
+    pair as identical, so a COD or shift gap counts only as far as it survives the adjustment.
     """
     focal, reference = (moments[:, side] for side in sample.matched.pairs.T)
     variance, n_pairs = m.spread(sample.mean(moments))[0], focal.shape[1]
@@ -106,7 +110,9 @@ def swap_test(sample: Sample, moments: np.ndarray, swaps: int, seed: int) -> dic
         :, None
     ]
     scale = np.array([1, 1, np.sqrt(variance)])
-    observed = np.abs(plain_gaps(focal, reference, variance)) / scale
+    observed = (
+        np.minimum(np.abs(plain_gaps(focal, reference, variance)), np.abs(adjusted) + _NOT_ADJUSTED) / scale
+    )
     half = np.quantile(np.abs(null), 0.95, axis=1)
     return {
         "p_swap": permutation_p(observed, np.abs(null) / scale[:, None]),

@@ -117,7 +117,7 @@ def _audit_target(
             sample, moments, np.nanmean(cohort.moments[OBSERVED, target])
         )
         if matched.swappable and settings.swaps:
-            found |= gap.swap_test(sample, moments, settings.swaps, seed)
+            found |= gap.swap_test(sample, moments, found["adjusted_gap"], settings.swaps, seed)
         disagree = bool(found["adjusted_gap"][0] * found["adjusted_gap"][1] < 0)
         rows["diagnostics"].add(key, gap.diagnose(sample, moments), {"metrics_disagree": disagree})
         rows["errors"].add(key, gap.decompose(sample, moments), {"group": ["focal", "reference"]})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Features:
     edge_means: np.ndarray
     person_means: np.ndarray
     gram: np.ndarray
+    recent_sums: dict[tuple, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def project(self, loadings: np.ndarray) -> np.ndarray:
         """edges.T @ loadings, in double precision and bounded memory."""

@@ -15,7 +15,7 @@ _REFITTED_INNER_FOLDS = 5
 class Problem:
     """`targets` is (people, targets) with NaN for missing. `confounds` is (people, 1 + k), the constant first.
 
-    `sites` is given where whole sites are held out, and `shuffled` is (targets, people, draws).
+    `sites` is given where whole sites are held out, and `shuffled` is (targets, people, draws), 0 for missing.
     """
 
     targets: np.ndarray
@@ -24,6 +24,11 @@ class Problem:
     sites: np.ndarray | None
     shuffled: np.ndarray
     settings: Prediction
+
+    @cached_property
+    def shuffled_sums(self) -> np.ndarray:
+        """(targets, confounds, draws) products over everybody. A fold takes off the few who do not train."""
+        return np.array([self.confounds.T @ draws for draws in self.shuffled])
 
 
 class Fold:
@@ -48,7 +53,7 @@ class Fold:
         # Orthonormal on the training rows, and extended to the test rows.
         self.basis = problem.confounds[self.rows] @ self.to_basis
         self.edge_basis = problem.confounds[self.rows] @ self.edges_to_basis
-        self._readouts: dict[bytes, np.ndarray] = {}
+        self._inverses: dict[bytes, np.ndarray] = {}
 
     def _whitening(self, n_confounds: int) -> np.ndarray:
         confounds = self.problem.confounds[self.train] * (
@@ -58,15 +63,19 @@ class Fold:
         kept = strengths > 1e-9 * strengths[0]
         return right[kept].T / strengths[kept]
 
+    def _normal_inverse(self, target: int) -> np.ndarray:
+        """The basis is orthonormal on the training people, but not on those of them who have a target."""
+        present = self.present[:, target]
+        if (pattern := present.tobytes()) not in self._inverses:
+            seen = self.basis[: self.n_train][present]
+            self._inverses[pattern] = (
+                np.eye(seen.shape[1]) if present.all() else np.linalg.pinv(seen.T @ seen, 1e-9, True)
+            )
+        return self._inverses[pattern]
+
     def readout(self, target: int) -> np.ndarray:
         """The (basis, training) map from a target to its confound fit, on the people who have it."""
-        present = self.present[:, target]
-        if (pattern := present.tobytes()) not in self._readouts:
-            seen = self.basis[: self.n_train].T * present
-            self._readouts[pattern] = (
-                seen if present.all() else np.linalg.pinv(seen @ seen.T, 1e-9, True) @ seen
-            )
-        return self._readouts[pattern]
+        return self._normal_inverse(target) @ self.basis[: self.n_train].T * self.present[:, target]
 
     @cached_property
     def confound_fit(self) -> np.ndarray:
@@ -90,10 +99,11 @@ class Fold:
 
     def shuffled(self, target: int, part: slice) -> np.ndarray:
         """(people, draws): the target's shuffles, deconfounded in this fold, for a part of `rows`."""
-        draws = self.problem.shuffled[self.columns[target]]
-        readout = np.zeros((self.basis.shape[1], len(draws)), np.float32)
-        readout[:, self.train] = self.readout(target)
-        return draws[self.rows[part]] - self.basis[part].astype(np.float32) @ (readout @ draws)
+        problem, column = self.problem, self.columns[target]
+        draws, others = problem.shuffled[column], np.delete(np.arange(len(problem.targets)), self.train)
+        sums = problem.shuffled_sums[column] - problem.confounds[others].T @ draws[others]
+        fit = self._normal_inverse(target) @ self.to_basis.T @ sums
+        return draws[self.rows[part]] - self.basis[part].astype(np.float32) @ fit.astype(np.float32)
 
     def only(self, targets: np.ndarray, training: np.ndarray) -> "Fold":
         """This fold for some of its targets, on some of its training people."""

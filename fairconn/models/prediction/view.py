@@ -8,6 +8,8 @@ import numpy as np
 from fairconn.models.prediction.features import Features, edge_blocks
 from fairconn.models.prediction.fold import Fold
 
+_REMEMBERED = 12  # a fold and its inner folds
+
 
 @dataclass(frozen=True)
 class View:
@@ -32,7 +34,13 @@ class View:
     def matrix(self, edges: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(rows, edges), training people first."""
         picked = self.features.edges.T[edges if self.chosen is None else self.chosen[edges]]
-        return self.residualise(picked.take(self.fold.rows, axis=1).T)
+        picked, basis = picked.take(self.fold.rows, axis=1).astype(float), self.fold.edge_basis
+        picked -= picked[:, : self.fold.n_train] @ basis[: self.fold.n_train] @ basis.T
+        return picked.T
+
+    def combine(self, weights: np.ndarray) -> np.ndarray:
+        """matrix() @ weights, at the edges' precision."""
+        return self.residualise((self._edges @ weights.astype(self._edges.dtype))[self.fold.rows])
 
     def loadings(self, values: np.ndarray) -> np.ndarray:
         """(people, k) such that edges.T @ loadings is the training edges' product with (training, k) values."""
@@ -51,7 +59,20 @@ class View:
 
     @cached_property
     def sums_of_squares(self) -> np.ndarray:
-        """Of each training edge, after the confounds."""
+        """Of each training edge, after the confounds. Targets that train on the same people share them."""
+        basis = self.fold.edge_basis[: self.fold.n_train]
+        key = (
+            self.fold.train.tobytes(),
+            basis.tobytes(),
+            None if self.chosen is None else self.chosen.tobytes(),
+        )
+        recent = self.features.recent_sums
+        recent[key] = recent.pop(key) if key in recent else self._sum_squares()
+        if len(recent) > _REMEMBERED:
+            del recent[next(iter(recent))]
+        return recent[key]
+
+    def _sum_squares(self) -> np.ndarray:
         fold, sums = self.fold, []
         for block in edge_blocks(*self._edges.shape):
             part = self._edges[:, block].T.take(fold.train, axis=1).astype(float)

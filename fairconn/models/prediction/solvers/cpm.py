@@ -9,10 +9,9 @@ from fairconn.models.prediction.view import View
 
 
 def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
-    edges = view.matrix()
-    direction = edges[: len(y)].T @ y
+    direction = view.correlate(y)
     sets = np.hstack([direction > 0, direction < 0]).astype(float)
-    sums = edges @ sets
+    sums = view.combine(sets)
     slopes = np.linalg.lstsq(sums[: len(y)], y)[0]
     yield Solution(sums @ slopes, np.zeros(1), sets @ slopes)
 
