@@ -2,7 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench validate slurm-test
+.PHONY: demo test lint bench validate generated slurm-test install-test
+
+demo: $(VENV)/.installed
+	rm -rf out/demo
+	$(BIN)/fairconn-simulate out/demo/cohort --people 400
+	@PATH="$(BIN):$$PATH" bash bids_examples/demo.sh out/demo/cohort out/demo/results
 
 $(VENV)/.installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
@@ -21,3 +26,20 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/run.py $(CASES)
+
+validate: $(VENV)/.installed
+	$(BIN)/fairconn-validate out/validation $(if $(ABIDE),--abide $(ABIDE))
+
+generated: $(VENV)/.installed
+	$(BIN)/python -c 'from fairconn.cli.describe import *; print(descriptor(), end="")' >containers/boutiques.json
+	$(BIN)/python -c 'from fairconn.cli.describe import *; print(reference_page(), end="")' >docs/settings.md
+
+slurm-test: $(VENV)/.installed
+	PATH="$(BIN):$$PATH" bash tests/system/slurm.sh
+
+install-test:
+	bash containers/check.sh wheel
+	bash containers/check.sh git

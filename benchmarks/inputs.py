@@ -41,9 +41,7 @@ def _runs(folder, labels, n_runs, n_frames, repetition_time, ending):
         stem = folder / "sub-01" / "func" / f"sub-01_task-rest_run-{run}"
         frames, confounds = simulate_run(rng.standard_normal((n_frames, labels.max())), labels, 0.08, rng)
         write_table(Path(f"{stem}_desc-confounds_timeseries.tsv"), confounds)
-        Path(f"{stem}_{ending.partition('.')[0]}.json").write_text(
-            json.dumps({"RepetitionTime": repetition_time})
-        )
+        Path(f"{stem}_{ending.partition('.')[0]}.json").write_text(json.dumps({"RepetitionTime": repetition_time}))
         yield Path(f"{stem}_{ending}"), frames
 
 
@@ -55,10 +53,7 @@ def volumes(folder, n_runs, n_frames, n_regions):
     brain, shell = radius < 1, (radius < 1) & (radius > 0.7)
     labels = np.zeros(GRID, np.int16)
     labels[brain] = (
-        1
-        + KDTree(np.random.default_rng(0).choice(points[shell], n_regions, replace=False)).query(
-            points[brain]
-        )[1]
+        1 + KDTree(np.random.default_rng(0).choice(points[shell], n_regions, replace=False)).query(points[brain])[1]
     )
     nb.Nifti1Image(labels * shell, AFFINE).to_filename(folder / "atlas.nii.gz")
     for path, frames in _runs(
@@ -71,9 +66,7 @@ def volumes(folder, n_runs, n_frames, n_regions):
     ):
         copies = max(1, n_frames // 300)
         write_frames(path, [frames] * copies, (*GRID, n_frames), np.float32, AFFINE, 2)
-        nb.Nifti1Image(brain.astype(np.uint8), AFFINE).to_filename(
-            str(path).replace("preproc_bold", "brain_mask")
-        )
+        nb.Nifti1Image(brain.astype(np.uint8), AFFINE).to_filename(str(path).replace("preproc_bold", "brain_mask"))
         table = Path(str(path).partition("_space")[0] + "_desc-confounds_timeseries.tsv")
         write_table(table, pd.concat([pd.read_csv(table, sep="\t").fillna(0)] * copies))
 
@@ -86,15 +79,13 @@ def dtseries(folder, n_runs, n_frames):
         for size, side in ((29696, "CortexLeft"), (29716, "CortexRight"))
     ]
     models = (
-        surfaces[0]
-        + surfaces[1]
-        + axis.from_mask(np.arange(np.prod(GRID)).reshape(GRID) < 31870, "BrainStem", AFFINE)
+        surfaces[0] + surfaces[1] + axis.from_mask(np.arange(np.prod(GRID)).reshape(GRID) < 31870, "BrainStem", AFFINE)
     )
     labels = 1 + (np.arange(len(models)) // 20 * 7919) % 419
     table = {code: (f"P{code}", (0, 0, 0, 1)) for code in range(420)}
-    nb.Cifti2Image(
-        labels[None].astype(np.float32), (nb.cifti2.LabelAxis(["atlas"], table), models)
-    ).to_filename(folder / "atlas.dlabel.nii")
+    nb.Cifti2Image(labels[None].astype(np.float32), (nb.cifti2.LabelAxis(["atlas"], table), models)).to_filename(
+        folder / "atlas.dlabel.nii"
+    )
     for path, frames in _runs(folder, labels, n_runs, n_frames, 0.72, "space-fsLR_den-91k_bold.dtseries.nii"):
         nb.Cifti2Image(frames, (nb.cifti2.SeriesAxis(0, 0.72, n_frames), models)).to_filename(path)
 

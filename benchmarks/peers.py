@@ -47,16 +47,10 @@ def _connectome(path):
             )
         else:
             values = np.vstack(
-                [
-                    np.column_stack(nb.load(str(path).replace("hemi-L", f"hemi-{side}")).agg_data())
-                    for side in "LR"
-                ]
+                [np.column_stack(nb.load(str(path).replace("hemi-L", f"hemi-{side}")).agg_data()) for side in "LR"]
             )
             labels = np.concatenate(
-                [
-                    nb.freesurfer.read_annot(folder / f"{side}h.atlas.annot")[0] + 200 * (side == "r")
-                    for side in "lr"
-                ]
+                [nb.freesurfer.read_annot(folder / f"{side}h.atlas.annot")[0] + 200 * (side == "r") for side in "lr"]
             )
         means = np.column_stack([values[labels == code].mean(axis=0) for code in np.unique(labels)])
         series = signal.clean(means, **CLEANING, **_confounds(path))
@@ -68,9 +62,7 @@ def connectomes(folder):
     import nilearn.maskers  # noqa: F401  (once, before the workers fork)
 
     runs = sorted(
-        path
-        for pattern in ("*preproc_bold.nii.gz", "*dtseries.nii", "*hemi-L*.gii")
-        for path in folder.rglob(pattern)
+        path for pattern in ("*preproc_bold.nii.gz", "*dtseries.nii", "*hemi-L*.gii") for path in folder.rglob(pattern)
     )
     with ProcessPoolExecutor(2) as pool:
         list(pool.map(_connectome, runs))
@@ -80,9 +72,7 @@ def dense(folder):
     from nilearn.maskers import NiftiMasker
 
     path = next(folder.rglob("*preproc_bold.nii.gz"))
-    masker = NiftiMasker(
-        str(path).replace("preproc_bold", "brain_mask"), smoothing_fwhm=5, reports=False, **CLEANING
-    )
+    masker = NiftiMasker(str(path).replace("preproc_bold", "brain_mask"), smoothing_fwhm=5, reports=False, **CLEANING)
     masker.inverse_transform(masker.fit_transform(path, **_confounds(path))).to_filename("denoised.nii.gz")
 
 
@@ -132,9 +122,9 @@ def _study(folder, n_targets):
     table, stored = pd.read_csv(folder / "participants.tsv", sep="\t"), np.load(folder / "connectomes.npz")
     upper = np.triu_indices(len(stored[table["participant_id"][0]]), 1)
     edges = np.array([np.arctanh(stored[name][upper]) for name in table["participant_id"]])
-    confounds = np.column_stack(
-        [np.ones(len(table)), table["age"] - 30, table["sex"] == "M", table["motion"]]
-    ).astype(np.float32)
+    confounds = np.column_stack([np.ones(len(table)), table["age"] - 30, table["sex"] == "M", table["motion"]]).astype(
+        np.float32
+    )
     return edges, table.filter(like="score").to_numpy(np.float32)[:, : int(n_targets)], confounds, upper
 
 
@@ -156,9 +146,7 @@ def kernel_ridge(folder, n_targets, *sample):
         edges -= edges.mean(axis=1, keepdims=True)
         edges /= np.linalg.norm(edges, axis=1, keepdims=True)
         kernel = edges @ edges.T
-        model = KernelRidgeCV(PENALTIES, kernel="precomputed", cv=10).fit(
-            kernel[np.ix_(train, train)], y[train]
-        )
+        model = KernelRidgeCV(PENALTIES, kernel="precomputed", cv=10).fit(kernel[np.ix_(train, train)], y[train])
         model.predict(kernel[np.ix_(test, train)])
 
     _sample(fit, *_study(folder, n_targets)[:3], *sample)
@@ -175,9 +163,7 @@ def region_svr(folder, n_targets, *sample):
 
     def fit(edges, y, train, test):
         for column in y.T:
-            LinearSVR(C=1, epsilon=0.1 * column.std(), dual=True).fit(edges[train], column[train]).predict(
-                edges[test]
-            )
+            LinearSVR(C=1, epsilon=0.1 * column.std(), dual=True).fit(edges[train], column[train]).predict(edges[test])
 
     edges, targets, confounds = _one_region(folder, n_targets)
     _sample(fit, edges, targets / targets.std(axis=0), confounds, *sample)
@@ -187,9 +173,9 @@ def region_ridge(folder, n_targets, draws, *sample):
     from sklearn.linear_model import RidgeCV
 
     def fit(edges, y, train, test):
-        RidgeCV(PENALTIES * edges.var() * edges.shape[1], alpha_per_target=True).fit(
-            edges[train], y[train]
-        ).predict(edges[test])
+        RidgeCV(PENALTIES * edges.var() * edges.shape[1], alpha_per_target=True).fit(edges[train], y[train]).predict(
+            edges[test]
+        )
 
     edges, targets, confounds = _one_region(folder, n_targets)
     rng = np.random.default_rng(0)
@@ -202,21 +188,26 @@ def region_ridge(folder, n_targets, draws, *sample):
     )
 
 
+def _celer_errors(edges, y, held, alphas):
+    from celer import celer_path
+
+    weights = celer_path(np.asfortranarray(edges[~held]), y[~held], "lasso", l1_ratio=0.5, alphas=alphas, tol=1e-4)[1]
+    return ((y[held, None] - edges[held] @ weights) ** 2).sum(axis=0)
+
+
 def elastic_net(folder, library, *sample):
-    from importlib import import_module
+    """celer's own ElasticNetCV does not load beside scikit-learn 1.9, so its paths are cross-validated here."""
+    from joblib import Parallel, delayed
+    from sklearn.linear_model import ElasticNetCV
 
     def fit(edges, y, train, test):
-        options = {
-            "l1_ratio": 0.5,
-            "alphas": np.geomspace(1, 0.002, 36) / 0.5,
-            "cv": 5,
-            "tol": 1e-4,
-            "n_jobs": 2,
-        }
-        edges = np.asfortranarray(edges / edges.std())
-        import_module(library).ElasticNetCV(**options).fit(edges[train], y[train, 0] / y.std()).predict(
-            edges[test]
-        )
+        edges, y, alphas = edges / edges.std(), y[:, 0] / y.std(), np.geomspace(1, 0.002, 36) / 0.5
+        if library == "scikit-learn":
+            ElasticNetCV(l1_ratio=0.5, alphas=alphas, cv=5, n_jobs=2).fit(edges[train], y[train]).predict(edges[test])
+            return
+        inner = (np.arange(len(train)) % 5 == k for k in range(5))
+        best = sum(Parallel(2)(delayed(_celer_errors)(edges[train], y[train], held, alphas) for held in inner)).argmin()
+        _celer_errors(edges, y, np.isin(np.arange(len(y)), test), alphas[: best + 1])
 
     _sample(fit, *_study(folder, 1)[:3], *sample)
 

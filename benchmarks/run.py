@@ -30,10 +30,10 @@ def measure(*command, threads=2, repeats=1):
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=inputs.DATA) as folder, Path(folder, "log").open("w+") as log:
             # A child starts with its parent's peak memory, so a fresh interpreter stands between.
-            runner = "import resource,subprocess,sys,time;t=time.perf_counter();subprocess.run(sys.argv[1:],check=True);"
-            runner += (
-                "print('took',time.perf_counter()-t,resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+            runner = (
+                "import resource,subprocess,sys,time;t=time.perf_counter();subprocess.run(sys.argv[1:],check=True);"
             )
+            runner += "print('took',time.perf_counter()-t,resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
             subprocess.run(
                 [sys.executable, "-S", "-c", runner, *map(str, command)],
                 cwd=folder,
@@ -60,9 +60,7 @@ def embedded(*arguments, **options):
 
 
 def participant(folder, *flags, atlas="atlas.nii.gz", out="out", **options):
-    return measure(
-        FAIRCONN, folder, out, "participant", "--atlases", folder / atlas, "--nprocs", 2, *flags, **options
-    )
+    return measure(FAIRCONN, folder, out, "participant", "--atlases", folder / atlas, "--nprocs", 2, *flags, **options)
 
 
 def group(folder, n_targets, *flags, out="out", **options):
@@ -175,9 +173,7 @@ def reading():
     for count, ending in ((5000, "tsv"), (2000, "1D"), (2000, "npy"), (2000, "mat"), (500, "pconn.nii")):
         folder = inputs.files(count, 100, ending)
         source = "--timeseries" if ending == "1D" else "--connectomes", folder / f"{{participant}}.{ending}"
-        ours = measure(
-            FAIRCONN, folder, "out", "group", *source, "--motion-column", "motion", "--nprocs", 2, repeats=2
-        )
+        ours = measure(FAIRCONN, folder, "out", "group", *source, "--motion-column", "motion", "--nprocs", 2, repeats=2)
         yield (
             f"cohort QC from {count:,} `.{ending}` files",
             ours,
@@ -188,10 +184,7 @@ def reading():
 
 def _with_audit(folder, n_targets, *flags):
     with tempfile.TemporaryDirectory(dir=inputs.DATA) as out:
-        return [
-            group(folder, n_targets, *flags, *more, out=out)
-            for more in ([], ["--compare", "group", "B", "A"])
-        ]
+        return [group(folder, n_targets, *flags, *more, out=out) for more in ([], ["--compare", "group", "B", "A"])]
 
 
 @case
@@ -280,16 +273,13 @@ def regions():
 @case
 def models():
     folder = inputs.cohort(923, 300, 40)
-    times = {
-        library: peer("elastic_net", folder, library, 1, 10, threads=1)
-        for library in ("sklearn.linear_model", "celer")
-    }
+    times = {library: peer("elastic_net", folder, library, 1, 10, threads=1) for library in ("scikit-learn", "celer")}
     faster = min(times, key=times.get)
     ours = group(folder, 1, "--model", "elastic-net", "--l1-ratios", 0.5, "--repeats", 1)
     yield (
         "whole-brain elastic net on those, 1 target",
         ours,
-        f"{faster.partition('.')[0]}, the faster; 1 of 10 folds",
+        f"{faster}, the faster; 1 of 10 folds",
         times[faster],
     )
     for model in ("cpm", "mlr"):

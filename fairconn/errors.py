@@ -57,6 +57,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_case = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_case, n=1)
-    return (
-        f"Did you mean {by_case[nearest[0]]!r}?" if nearest else f"Choose from: {listed(by_case.values())}."
-    )
+    return f"Did you mean {by_case[nearest[0]]!r}?" if nearest else f"Choose from: {listed(by_case.values())}."

@@ -48,9 +48,7 @@ def run(*arguments, code=0):
     with redirect_stdout(printed), redirect_stderr(printed):
         status = main([*map(str, arguments), *(["--nprocs", "1"] if "--nprocs" not in arguments else [])])
     assert status == code, printed.getvalue()
-    assert "could not be drawn" not in "".join(
-        path.read_text() for path in Path(arguments[1]).glob("**/*.html")
-    )
+    assert "could not be drawn" not in "".join(path.read_text() for path in Path(arguments[1]).glob("**/*.html"))
     return printed.getvalue()
 
 

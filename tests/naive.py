@@ -9,9 +9,7 @@ def kept_frames(fd, dvars, fd_limit=0.3, dvars_limit=50):
     flagged = [t for t in range(n) if fd[t] > fd_limit or dvars[t] > dvars_limit]
     keep = np.array([all(not flag - 1 <= t <= flag + 2 for flag in flagged) for t in range(n)])
     stretches = "".join("k" if kept else " " for kept in keep).split(" ")
-    return np.array(
-        [letter == "k" for letter in " ".join(s if len(s) >= 5 else "x" * len(s) for s in stretches)]
-    )
+    return np.array([letter == "k" for letter in " ".join(s if len(s) >= 5 else "x" * len(s) for s in stretches)])
 
 
 def with_differences(columns):
@@ -30,9 +28,9 @@ def joint_denoise(signals, regressors, keep, repetition_time, band=(0.009, 0.08)
             fill_value=(values[kept[0]], values[kept[-1]]),
         )(frames)
         b, a = signal.butter(2, band, "bandpass", fs=1 / repetition_time)
-        return signal.filtfilt(
-            b, a, signal.detrend(filled, axis=0), axis=0, padtype="constant", padlen=len(keep) - 1
-        )[keep]
+        return signal.filtfilt(b, a, signal.detrend(filled, axis=0), axis=0, padtype="constant", padlen=len(keep) - 1)[
+            keep
+        ]
 
     signals, design = clean(signals), clean(regressors)
     design /= design.std(axis=0)
@@ -71,9 +69,7 @@ def residualise(values, confounds, train):
 
 
 def kernel_ridge(kernel, y, train, test, penalty, weights=None):
-    system = kernel[np.ix_(train, train)] + penalty * np.diag(
-        np.ones(len(train)) if weights is None else 1 / weights
-    )
+    system = kernel[np.ix_(train, train)] + penalty * np.diag(np.ones(len(train)) if weights is None else 1 / weights)
     inverse, ones = np.linalg.inv(system), np.ones(len(train))
     intercept = ones @ inverse @ y[train] / (ones @ inverse @ ones)
     return kernel[np.ix_(test, train)] @ inverse @ (y[train] - intercept) + intercept

@@ -32,9 +32,7 @@ def save_table(path, table):
 
 
 def save_atlas(folder, labels=LABELS, affine=AFFINE, name="Toy", codes=range(1, 9)):
-    save_table(
-        folder / f"atlas-{name}_dseg.tsv", {"index": list(codes), "name": [f"{name}{code}" for code in codes]}
-    )
+    save_table(folder / f"atlas-{name}_dseg.tsv", {"index": list(codes), "name": [f"{name}{code}" for code in codes]})
     return save_volume(folder / f"atlas-{name}_dseg.nii.gz", labels, affine)
 
 
@@ -44,16 +42,16 @@ def make_run(seed=0, n_frames=200, labels=LABELS, spikes=(50, 120)):
     series = rng.standard_normal((n_frames, 3)) @ rng.standard_normal((3, labels.max()))
     frames, confounds = simulate_run(series + rng.standard_normal(series.shape), labels.ravel(), 0.05, rng)
     confounds = pd.DataFrame(confounds).astype(float)
-    confounds.loc[1:, ["rmsd", "framewise_displacement", "dvars"]] = rng.uniform(
-        0.5, 1, (n_frames - 1, 3)
-    ) * [0.1, 0.2, 30]
+    confounds.loc[1:, ["rmsd", "framewise_displacement", "dvars"]] = rng.uniform(0.5, 1, (n_frames - 1, 3)) * [
+        0.1,
+        0.2,
+        30,
+    ]
     confounds.loc[list(spikes), ["rmsd", "framewise_displacement"]] = [0.5, 0.9]
     return frames.T.reshape(*labels.shape, n_frames).copy(), confounds
 
 
-def save_run(
-    root, bold, confounds, scan="sub-01_task-rest", space=SPACE, affine=AFFINE, sidecar=2.0, header=2.0
-):
+def save_run(root, bold, confounds, scan="sub-01_task-rest", space=SPACE, affine=AFFINE, sidecar=2.0, header=2.0):
     folder = Path(root, *(part for part in scan.split("_") if part.startswith(("sub-", "ses-"))), "func")
     stem = "_".join(filter(None, [scan, space]))
     path = save_volume(folder / f"{stem}_desc-preproc_bold.nii.gz", bold, affine, header)
@@ -77,9 +75,7 @@ def grayordinates():
     axis = nb.cifti2.BrainModelAxis
     thalamus = axis.from_mask(LABELS == 1, "CIFTI_STRUCTURE_THALAMUS_LEFT", AFFINE)
     surfaces = [axis.from_surface(np.arange(MESH), MESH, side) for side in ("CortexLeft", "CortexRight")]
-    return surfaces[0] + surfaces[1] + thalamus, np.r_[
-        np.arange(2 * MESH) // 15 + 1, np.zeros(len(thalamus), int)
-    ]
+    return surfaces[0] + surfaces[1] + thalamus, np.r_[np.arange(2 * MESH) // 15 + 1, np.zeros(len(thalamus), int)]
 
 
 def save_dtseries(path, values, repetition_time=0.72, models=None):
@@ -96,9 +92,7 @@ def save_dlabel(folder):
     models, labels = grayordinates()
     table = {code: (f"P{code}" if code else "???", (0.5, 0.5, 0.5, 1)) for code in range(9)}
     path = folder / "toy.dlabel.nii"
-    nb.Cifti2Image(
-        labels[None].astype(np.float32), (nb.cifti2.LabelAxis(["toy"], table), models)
-    ).to_filename(path)
+    nb.Cifti2Image(labels[None].astype(np.float32), (nb.cifti2.LabelAxis(["toy"], table), models)).to_filename(path)
     return path
 
 
@@ -119,9 +113,7 @@ def save_hcp_run(
     for ending in endings:
         save_dtseries(folder / f"{name}{ending}.dtseries.nii", values)
     motion = confounds[MOTION].to_numpy() * np.repeat([1, 180 / np.pi], 3)
-    np.savetxt(
-        folder / "Movement_Regressors.txt", np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
-    )
+    np.savetxt(folder / "Movement_Regressors.txt", np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])]))
     np.savetxt(folder / "Movement_RelativeRMS.txt", confounds["rmsd"].fillna(0))
     np.savetxt(folder / "Movement_AbsoluteRMS.txt", np.full(n_frames, 9.0))
     return values, confounds

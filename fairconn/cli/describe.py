@@ -84,15 +84,9 @@ def reference_page() -> str:
             "| --- | --- |",
         ]
         for declared in declarations(group):
-            value = (
-                " ".join(declared.metavar)
-                if isinstance(declared.metavar, tuple)
-                else declared.metavar or "NAME"
-            )
+            value = " ".join(declared.metavar) if isinstance(declared.metavar, tuple) else declared.metavar or "NAME"
             usage = (
-                declared.flag
-                if declared.kind is bool
-                else f"{declared.flag} {value}{' ...' * (declared.depth == 1)}"
+                declared.flag if declared.kind is bool else f"{declared.flag} {value}{' ...' * (declared.depth == 1)}"
             )
             flags = [usage, *declared.aliases, *[f"--no-{declared.flag[2:]}"] * (declared.default is True)]
             meaning = describe(declared).replace("<", "&lt;")

@@ -13,12 +13,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _fetch(argv: list[str] | None) -> int:
-    parser = Parser(
-        "fairconn-fetch", "Download atlases and meshes into FAIRCONN_CACHE (by default ~/.cache/fairconn)."
-    )
-    parser.add_argument(
-        "--atlases", nargs="+", default=Parcels().atlases, metavar="NAME", help="Default: %(default)s."
-    )
+    parser = Parser("fairconn-fetch", "Download atlases and meshes into FAIRCONN_CACHE (by default ~/.cache/fairconn).")
+    parser.add_argument("--atlases", nargs="+", default=Parcels().atlases, metavar="NAME", help="Default: %(default)s.")
     parser.add_argument(
         "--spaces", nargs="+", default=_SPACES, choices=[*_SPACES, "fsaverage"], help="Default: %(default)s."
     )
@@ -32,18 +28,10 @@ def _fetch(argv: list[str] | None) -> int:
         raise UsageError("An atlas file needs no download. Give the names of built-in atlases.")
     layers = {name for atlas in values["atlases"] for name in atlases.layer_names(atlas)} - {atlases.OWN_ASEG}
     needed = [
-        remote
-        for name in sorted(layers)
-        for space in values["spaces"]
-        for remote in atlases.remotes(name, space) or ()
+        remote for name in sorted(layers) for space in values["spaces"] for remote in atlases.remotes(name, space) or ()
     ]
     for size in (MESH_SIZES[space] for space in values["spaces"] if space in MESH_SIZES):
-        needed += [
-            remote
-            for side in "LR"
-            for inflated in (False, True)
-            for remote in mesh_files(size, side, inflated)
-        ]
+        needed += [remote for side in "LR" for inflated in (False, True) for remote in mesh_files(size, side, inflated)]
     for remote in dict.fromkeys(needed):
         print(remote.name, flush=True)
         remote.fetch()

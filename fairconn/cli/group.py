@@ -19,9 +19,7 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
     execution, folder = Execution.from_values(values), analysis_folder(output_dir, values)
     if execution.reports_only:
         if not folder.stages():
-            raise MissingInputError(
-                f"{folder.path} holds no results to draw. Run without --reports-only first."
-            )
+            raise MissingInputError(f"{folder.path} holds no results to draw. Run without --reports-only first.")
         print(f"Report: {write_group_report(folder)}")
         return 0
     plan = plan_group(input_dir, output_dir, values)

@@ -48,9 +48,7 @@ def _run(argv: list[str] | None) -> int:
     if not input_dir.is_dir():
         raise MissingInputError(f"INPUT {input_dir} is not a folder. Give the folder that holds the data.")
     values = (read_study_file(study, level) if study else {}) | values
-    values = {
-        name: DECLARED[name].convert(value) if name in DECLARED else value for name, value in values.items()
-    }
+    values = {name: DECLARED[name].convert(value) if name in DECLARED else value for name, value in values.items()}
     values.setdefault("work_dir", output_dir / ".work")
     for folder in (output_dir, values["work_dir"]):
         existing = next(parent for parent in (folder, *folder.parents) if parent.exists())

@@ -43,9 +43,7 @@ def describe(declared: Declaration) -> str:
         text += f" Choices: {', '.join(declared.choices)}."
     if declared.default is not False and declared.default not in (None, (), ""):
         values = declared.default if declared.depth else [declared.default]
-        text += (
-            f" Default: {' '.join(str(value).lower() if value is True else str(value) for value in values)}."
-        )
+        text += f" Default: {' '.join(str(value).lower() if value is True else str(value) for value in values)}."
     return text
 
 

@@ -11,7 +11,7 @@ from fairconn.errors import InputError, MissingInputError, NothingSelectedError,
 from fairconn.io import atlases, derivatives, layouts, provenance, resources
 from fairconn.io.atlases.export import write_atlas
 from fairconn.io.extraction import load_layers
-from fairconn.io.files import digest
+from fairconn.io.files import digest, sweep_partials
 from fairconn.io.images import open_bold
 from fairconn.io.plan import Plan, plan_participant
 from fairconn.pipelines.engine import Failure
@@ -28,9 +28,7 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
         return _redraw(output_dir, selection)
     root = layouts.dataset_root(input_dir)
     if output_dir in (input_dir, root):
-        raise OutputError(
-            f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own."
-        )
+        raise OutputError(f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own.")
     plans, failures = _plan(root, output_dir, selection, values)
     if plans:
         _claim_output(plans, execution)
@@ -61,9 +59,7 @@ def _plan(
         except InputError as error:
             failures.append(Failure(f"sub-{participant}", str(error), error.exit_code))
         except OSError as error:
-            failures.append(
-                Failure(f"sub-{participant}", f"{error.filename}: {error.strerror}. Restore the file.", 66)
-            )
+            failures.append(Failure(f"sub-{participant}", f"{error.filename}: {error.strerror}. Restore the file.", 66))
     if unselected and not plans:
         raise unselected[0]
     if unselected:
@@ -107,25 +103,19 @@ def _process(plans: Sequence[Plan], execution: Execution) -> list[Failure]:
         for path in derivatives.matrix_paths(plan, found, recipe, derivatives.mean_entities(found, recipe))
     ]
     if replaced := {path.name.partition("_")[0] for path in means if path.exists()}:
-        print(
-            f"Replacing the results of {len(replaced)} participants, whose inputs, options or files have changed."
-        )
+        print(f"Replacing the results of {len(replaced)} participants, whose inputs, options or files have changed.")
     # If a participant now fails or is excluded, the group level must not find their old mean.
     derivatives.remove(means)
+    sweep_partials(
+        [*plans[0].output_dir.glob(".*.partial"), *(path for plan in plans for path in plan.folder.rglob(".*.partial"))]
+    )
     one_node_each = len(plans) >= 4 * resources.cpus(execution) or execution.use_plugin is not None
     failures = run_with_progress(init_cohort_wf(plans, one_node_each), execution, "Participants")
-    return [
-        Failure("sub-" + failure.node.split("_")[1], failure.message, failure.exit_code)
-        for failure in failures
-    ]
+    return [Failure("sub-" + failure.node.split("_")[1], failure.message, failure.exit_code) for failure in failures]
 
 
 def _summarise(plans: Sequence[Plan], reused: int) -> None:
-    finished = [
-        (plan, manifest)
-        for plan in plans
-        if (manifest := provenance.finished_manifest(plan.folder, plan.key))
-    ]
+    finished = [(plan, manifest) for plan in plans if (manifest := provenance.finished_manifest(plan.folder, plan.key))]
     for plan, _ in finished:
         if not plan.folder.with_name(f"{plan.folder.name}.html").exists():
             write_participant_report(plan.folder)
@@ -136,9 +126,7 @@ def _summarise(plans: Sequence[Plan], reused: int) -> None:
         f"{sum(found['included'] for found in runs)} of {len(runs)} runs kept, "
         f"{sum(mean['included'] for mean in means)} of {len(means)} mean connectomes made."
     )
-    lines = [
-        f"Excluded {found['name']}: {found['reason']}" for found in (*runs, *means) if not found["included"]
-    ]
+    lines = [f"Excluded {found['name']}: {found['reason']}" for found in (*runs, *means) if not found["included"]]
     notes = [note for found in runs for note in found["notes"]] + [
         f"Skipped: {text}" for plan in plans for text in plan.skipped
     ]

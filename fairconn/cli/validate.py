@@ -21,12 +21,8 @@ def _validate(argv: list[str] | None) -> int:
         "fairconn-validate",
         "Measure false alarms, coverage and power, with the models refitted in every draw.",
     )
-    parser.add_argument(
-        "folder", type=Path, metavar="FOLDER", help="Where prediction.tsv and fairness.tsv go."
-    )
-    parser.add_argument(
-        "--draws", type=int, default=2000, help="Null draws in each cell. Default: %(default)s."
-    )
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="Where prediction.tsv and fairness.tsv go.")
+    parser.add_argument("--draws", type=int, default=1000, help="Null draws in each cell. Default: %(default)s.")
     parser.add_argument(
         "--abide",
         type=Path,
@@ -46,9 +42,7 @@ def _validate(argv: list[str] | None) -> int:
         range(max(1, values["draws"] // gap_nulls.TARGETS)),
     )
     prediction = [
-        (prediction_nulls.prediction_draws, check, seed)
-        for check in prediction_nulls.CHECKS
-        for seed in seeds
+        (prediction_nulls.prediction_draws, check, seed) for check in prediction_nulls.CHECKS for seed in seeds
     ]
     fairness: list[tuple[Any, ...]] = [
         (gap_nulls.gap_draws, scenario, seed, planted)

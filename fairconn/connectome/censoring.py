@@ -52,9 +52,7 @@ def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring
         raise InputError(f"Dropping {start} of {n_frames} frames leaves too few. Lower --dummy-scans.")
     traces, notes = _motion_traces(confounds, repetition_time, settings)
     if settings.dvars_thresh:
-        remedy = (
-            "It cannot be computed from data that were demeaned. Turn the rule off with --dvars-thresh 0."
-        )
+        remedy = "It cannot be computed from data that were demeaned. Turn the rule off with --dvars-thresh 0."
         confounds.column(settings.dvars_column, start, remedy)
     unknown = np.full(n_frames, np.nan)
     traces = {"framewise_displacement": unknown} | traces
@@ -67,9 +65,7 @@ def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring
     if reasons["dvars"].mean() > 0.9:
         notes.append("DVARS flags nearly every frame. Check that --dvars-thresh suits --dvars-type.")
     if settings.dvars_thresh > 10 * traces["dvars"].max() > 0:
-        notes.append(
-            "--dvars-thresh is over ten times the largest DVARS, so it flags nothing. Check its scale."
-        )
+        notes.append("--dvars-thresh is over ten times the largest DVARS, so it flags nothing. Check its scale.")
     share, exclusion = reasons["denoising"].mean(), ""
     if share > (settings.max_censored or 1):
         exclusion = f"{share:.1%} of frames censored (--max-censored {settings.max_censored:g})"
@@ -90,14 +86,10 @@ def _motion_traces(
         remedy = "Without motion estimates, turn the FD rule off with --fd-thresh 0."
         parameters = np.column_stack([confounds.column(name, remedy=remedy) for name in MOTION])
         if settings.band_stop_max:
-            band = motion.aliased_band(
-                settings.band_stop_min / 60, settings.band_stop_max / 60, repetition_time
-            )
+            band = motion.aliased_band(settings.band_stop_min / 60, settings.band_stop_max / 60, repetition_time)
             parameters = motion.notch(parameters, band, repetition_time)
             overlap = ", which overlaps slow head motion" if band[0] < motion.SLOW_MOTION_HZ else ""
-            notes.append(
-                f"The respiratory notch lies at {band[0]:.3f}-{band[1]:.3f} Hz after aliasing{overlap}."
-            )
+            notes.append(f"The respiratory notch lies at {band[0]:.3f}-{band[1]:.3f} Hz after aliasing{overlap}.")
         traces = dict(zip(MOTION, parameters.T, strict=True))
         if not tabled:
             measure = motion.jenkinson_fd if settings.fd_type == "jenkinson" else motion.power_fd

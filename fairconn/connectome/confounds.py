@@ -36,9 +36,7 @@ class Confounds:
         return values[start:]
 
     def non_steady_frames(self) -> int:
-        flags = [
-            values for name, values in self.columns.items() if name.startswith("non_steady_state_outlier")
-        ]
+        flags = [values for name, values in self.columns.items() if name.startswith("non_steady_state_outlier")]
         return int(np.flatnonzero(np.any(np.equal(flags, 1), axis=0)).max(initial=-1)) + 1 if flags else 0
 
 
@@ -63,13 +61,12 @@ def _compcor(confounds: Confounds, wanted: int) -> tuple[list[str], list[str]]:
             f"aCompCor needs the white-matter and CSF components that fMRIPrep 1.4 and later name in the JSON "
             f"beside {confounds.source}; none were found. Choose other --nuisance-regressors."
         )
-    names, notes = [], []
+    names: list[str] = []
+    notes = []
     for tissue in ("WM", "CSF"):
         found = confounds.compcor.get(tissue, [])[:wanted]
         names += found
         if len(found) < wanted:
-            notes.append(
-                f"Only {len(found)} of {wanted} {tissue} aCompCor components exist; those were used."
-            )
+            notes.append(f"Only {len(found)} of {wanted} {tissue} aCompCor components exist; those were used.")
     # The components were computed after this high-pass, so it belongs in the model.
     return names + [name for name in confounds.columns if name.startswith("cosine")], notes

@@ -16,9 +16,7 @@ def pass_band(settings: Denoising, repetition_time: float) -> tuple[float, float
     if settings.disable_bandpass_filter or band == (0, nyquist):
         return None
     if band[0] >= nyquist:
-        raise InputError(
-            f"--lower-bpf {band[0]:g} is above the Nyquist frequency, {nyquist:.3g} Hz. Lower it."
-        )
+        raise InputError(f"--lower-bpf {band[0]:g} is above the Nyquist frequency, {nyquist:.3g} Hz. Lower it.")
     return band
 
 
@@ -36,15 +34,11 @@ def fill_spline(signals: np.ndarray, keep: np.ndarray) -> np.ndarray:
     if keep.all():
         return signals
     kept, filled = np.flatnonzero(keep), signals.copy()
-    filled[~keep] = interpolate.CubicSpline(kept, signals[keep])(
-        np.flatnonzero(~keep).clip(kept[0], kept[-1])
-    )
+    filled[~keep] = interpolate.CubicSpline(kept, signals[keep])(np.flatnonzero(~keep).clip(kept[0], kept[-1]))
     return filled
 
 
-def butterworth(
-    signals: np.ndarray, band: tuple[float, float], repetition_time: float, order: int
-) -> np.ndarray:
+def butterworth(signals: np.ndarray, band: tuple[float, float], repetition_time: float, order: int) -> np.ndarray:
     sections = _design_butterworth(band, repetition_time, order)
     return signal.sosfiltfilt(sections, signals, axis=0, padtype="constant", padlen=len(signals) - 1)
 

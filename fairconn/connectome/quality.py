@@ -12,12 +12,9 @@ def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     count = known.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         a, b = (
-            np.where(known, values - np.where(known, values, 0).sum(axis=0) / count, 0)
-            for values in (first, second)
+            np.where(known, values - np.where(known, values, 0).sum(axis=0) / count, 0) for values in (first, second)
         )
-        return np.where(
-            count > 3, (a * b).sum(axis=0) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)), np.nan
-        )
+        return np.where(count > 3, (a * b).sum(axis=0) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)), np.nan)
 
 
 def qc_fc(edges: np.ndarray, motion: np.ndarray) -> np.ndarray:

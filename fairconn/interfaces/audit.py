@@ -18,9 +18,7 @@ from fairconn.models.fairness.tables import run_audit
 
 
 class _AuditInputSpec(StudyInputSpec):
-    audit_file = File(
-        exists=True, mandatory=True, hash_files=False, desc="the audit's plan, named by its key"
-    )
+    audit_file = File(exists=True, mandatory=True, hash_files=False, desc="the audit's plan, named by its key")
     analysis_dir = traits.Str(mandatory=True, hash_files=False, desc="holds predictions.tsv")
 
 
@@ -38,9 +36,7 @@ class MatchAndTest(SimpleInterface):
         )
         predictions = read_own_predictions(folder.path / "predictions.tsv", people, plan.target_names)
         families = folder.table("people")["family"].dropna().to_numpy(int)
-        cohort = Cohort(
-            plan.target_names, predictions, audit.variables, audit.site, families, plan.targets.to_numpy()
-        )
+        cohort = Cohort(plan.target_names, predictions, audit.variables, audit.site, families, plan.targets.to_numpy())
         ids = np.array([" ses-".join(row) for row in people.to_numpy()], object)
         audited = run_audit(cohort, audit.comparisons, ids, audit.settings, plan.main.prediction.seed)
         self._results["result_file"] = stash(Path(runtime.cwd, "audited.pickle"), audited)

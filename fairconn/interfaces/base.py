@@ -16,6 +16,4 @@ class VersionedInputSpec(BaseInterfaceInputSpec):
 
 def paths(*inputs: Any) -> list[Path]:
     """The files in some inputs, each of which is undefined, one file or a list."""
-    return [
-        Path(file) for value in inputs if value for file in (value if isinstance(value, list) else [value])
-    ]
+    return [Path(file) for value in inputs if value for file in (value if isinstance(value, list) else [value])]

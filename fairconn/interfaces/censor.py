@@ -21,9 +21,7 @@ class _CensorInputSpec(VersionedInputSpec):
 
 
 class _CensorOutputSpec(TraitedSpec):
-    outliers_file = File(
-        exists=True, desc="a TSV with a 0/1 column per reason, and their union as `denoising`"
-    )
+    outliers_file = File(exists=True, desc="a TSV with a 0/1 column per reason, and their union as `denoising`")
     motion_file = File(exists=True, desc="a TSV of the motion parameters, FD and DVARS that were used")
     dummy_scans = traits.Int(desc="the leading frames that both files leave out")
     exclusion = traits.Str(desc="why the run is excluded; empty if it is not")
@@ -37,9 +35,7 @@ class Censor(SimpleInterface):
     output_spec = _CensorOutputSpec
 
     def _run_interface(self, runtime: Any) -> Any:
-        confounds = read_confounds(
-            paths(self.inputs.confounds_files), computed=paths(self.inputs.signals_file)
-        )
+        confounds = read_confounds(paths(self.inputs.confounds_files), computed=paths(self.inputs.signals_file))
         censored = censor_run(confounds, self.inputs.repetition_time, self.inputs.censoring)
         flags = {reason: mask.astype(np.int8) for reason, mask in censored.reasons.items()}
         self._results = {

@@ -12,17 +12,13 @@ from fairconn.settings.participant import Connectivity
 
 
 class _ConnectInputSpec(VersionedInputSpec):
-    timeseries_files = InputMultiObject(
-        File(exists=True), desc="TSVs with a column per region; every row is used"
-    )
+    timeseries_files = InputMultiObject(File(exists=True), desc="TSVs with a column per region; every row is used")
     connectivity = traits.Instance(Connectivity, (), usedefault=True, desc="the kinds of matrix")
     as_text = traits.Bool(True, usedefault=True, desc="write TSVs, or else .npz files of names and values")
 
 
 class _ConnectOutputSpec(TraitedSpec):
-    matrix_files = traits.List(
-        File(exists=True), desc="TSVs of r: each kind of the first series, then of the next"
-    )
+    matrix_files = traits.List(File(exists=True), desc="TSVs of r: each kind of the first series, then of the next")
 
 
 class Connect(SimpleInterface):

@@ -29,16 +29,12 @@ class _DenoiseInputSpec(VersionedInputSpec):
     dummy_scans = traits.Int(0, usedefault=True, desc="leading frames to drop")
     exclusion = traits.Str("", usedefault=True, desc="Censor's verdict; an excluded run is not denoised")
     strategy = traits.Enum(*STRATEGIES, usedefault=True, desc="the nuisance regressors")
-    denoising = traits.Instance(
-        Denoising, (), usedefault=True, desc="the band, the order of steps and the limits"
-    )
+    denoising = traits.Instance(Denoising, (), usedefault=True, desc="the band, the order of steps and the limits")
     as_text = traits.Bool(True, usedefault=True, desc="write TSVs, or else .npz files of names and values")
 
 
 class _DenoiseOutputSpec(TraitedSpec):
-    timeseries_files = traits.List(
-        File(exists=True), desc="TSVs of the kept frames; none for an excluded run"
-    )
+    timeseries_files = traits.List(File(exists=True), desc="TSVs of the kept frames; none for an excluded run")
     design_file = File(exists=True, desc="a TSV of the regressors, before filtering; undefined without any")
     degrees_of_freedom = traits.Float(desc="what censoring, regressors and bandwidth leave")
     exclusion = traits.Str(desc="why the run is excluded; empty if it is not")
@@ -77,11 +73,7 @@ class Denoise(SimpleInterface):
         freedom = denoiser.degrees_of_freedom if denoiser else 0.0
         self._results |= {"degrees_of_freedom": freedom, "notes": notes}
         # Whatever the limit, a fit with as many regressors as frames leaves only round-off.
-        if (
-            not denoiser
-            or keep.sum() < denoiser.basis.shape[1] + 3
-            or freedom < (inputs.denoising.min_dof or -np.inf)
-        ):
+        if not denoiser or keep.sum() < denoiser.basis.shape[1] + 3 or freedom < (inputs.denoising.min_dof or -np.inf):
             self._results["exclusion"] = (
                 f"{freedom:.1f} degrees of freedom left by {keep.sum()} kept frames and {len(regressors)} "
                 f"regressors (--min-dof {inputs.denoising.min_dof:g})"
@@ -99,11 +91,7 @@ class Denoise(SimpleInterface):
 
 
 def _read_keep(outliers_file: str, n_frames: int) -> np.ndarray:
-    keep = (
-        read_numeric_columns(Path(outliers_file))["denoising"] == 0
-        if outliers_file
-        else np.ones(n_frames, bool)
-    )
+    keep = read_numeric_columns(Path(outliers_file))["denoising"] == 0 if outliers_file else np.ones(n_frames, bool)
     if len(keep) != n_frames:
         raise InputError(
             f"{outliers_file} has {len(keep)} rows for {n_frames} frames. Connect Censor's dummy_scans too."
@@ -117,20 +105,14 @@ def _denoiser(regressors: dict[str, np.ndarray], keep: np.ndarray, inputs: Any) 
 
 
 class _DenoiseImageInputSpec(VersionedInputSpec):
-    bold_files = InputMultiObject(
-        File(exists=True), mandatory=True, desc="NIfTI, CIFTI, or left and right GIFTI"
-    )
-    out_files = traits.List(
-        traits.Str, mandatory=True, hash_files=False, desc="where to write, in that format"
-    )
+    bold_files = InputMultiObject(File(exists=True), mandatory=True, desc="NIfTI, CIFTI, or left and right GIFTI")
+    out_files = traits.List(traits.Str, mandatory=True, hash_files=False, desc="where to write, in that format")
     mask_file = File(exists=True, desc="a volume's brain mask")
     repetition_time = traits.Float(mandatory=True, desc="seconds")
     outliers_file = File(exists=True, desc="Censor's mask")
     dummy_scans = traits.Int(0, usedefault=True, desc="leading frames to drop")
     design_file = File(exists=True, desc="Denoise's regressors")
-    exclusion = traits.Str(
-        "", usedefault=True, desc="Denoise's verdict; nothing is written for an excluded run"
-    )
+    exclusion = traits.Str("", usedefault=True, desc="Denoise's verdict; nothing is written for an excluded run")
     denoising = traits.Instance(Denoising, (), usedefault=True, desc="as for Denoise")
     fwhm = traits.Float(0.0, usedefault=True, desc="smoothing in mm")
 

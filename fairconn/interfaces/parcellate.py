@@ -18,9 +18,7 @@ from fairconn.settings.strategies import STRATEGIES
 
 
 class _ParcellateInputSpec(VersionedInputSpec):
-    bold_files = InputMultiObject(
-        File(exists=True), mandatory=True, desc="NIfTI, CIFTI, or left and right GIFTI"
-    )
+    bold_files = InputMultiObject(File(exists=True), mandatory=True, desc="NIfTI, CIFTI, or left and right GIFTI")
     space = traits.Str(desc="the space, for built-in atlases; by default, from the file's name")
     volume_file = File(exists=True, desc="the same run as a volume, which completes surface data")
     volume_space = traits.Str(desc="that volume's space; by default, from its name")
@@ -28,9 +26,7 @@ class _ParcellateInputSpec(VersionedInputSpec):
     aseg_file = File(exists=True, desc="a FreeSurfer segmentation in the volume's space")
     white_matter_mask = File(exists=True, desc="in place of the segmentation's white matter")
     csf_mask = File(exists=True, desc="in place of the segmentation's ventricles")
-    sidecar_files = InputMultiObject(
-        File(exists=True), desc="JSON with RepetitionTime; by default, the image's"
-    )
+    sidecar_files = InputMultiObject(File(exists=True), desc="JSON with RepetitionTime; by default, the image's")
     repetition_time = traits.Float(desc="seconds, in place of the sidecar's")
     confounds_files = InputMultiObject(File(exists=True), desc="signals that these hold are not computed")
     signals = traits.List(
@@ -59,7 +55,7 @@ class Parcellate(SimpleInterface):
     def _run_interface(self, runtime: Any) -> Any:
         choice, folder = self._choice(), Path(runtime.cwd)
         bold, first = open_bold(choice.image.files), choice.image.files[0]
-        seconds, notes = self.inputs.repetition_time, []
+        seconds, notes = self.inputs.repetition_time, list[str]()
         if not seconds:
             sidecars = paths(self.inputs.sidecar_files) or sidecars_of(first)
             seconds, notes = find_repetition_time(first, bold.repetition_time, sidecars)
@@ -68,9 +64,7 @@ class Parcellate(SimpleInterface):
         settings = self.inputs.parcels
         parcellations, signals, more = extract(choice, bold, settings.atlases, lacking, settings.min_coverage)
         self._results = {
-            "series_files": [
-                write_arrays(folder / f"series{i}.npz", vars(p)) for i, p in enumerate(parcellations)
-            ],
+            "series_files": [write_arrays(folder / f"series{i}.npz", vars(p)) for i, p in enumerate(parcellations)],
             "signals_file": write_table(folder / "signals.tsv", signals),
             "repetition_time": seconds,
             "notes": notes + more,
@@ -92,7 +86,5 @@ class Parcellate(SimpleInterface):
             masks = (given.get("mask_file"), given.get("aseg_file"), tissues) if has_masks else ()
             return Image(tuple(files), {"space": space}, *masks)
 
-        volume = (
-            image([given["volume_file"]], self.inputs.volume_space, True) if "volume_file" in given else None
-        )
+        volume = image([given["volume_file"]], self.inputs.volume_space, True) if "volume_file" in given else None
         return Choice(image(paths(self.inputs.bold_files), self.inputs.space, volume is None), volume)

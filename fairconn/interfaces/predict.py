@@ -8,21 +8,17 @@ from nipype.interfaces.base import Directory, File, SimpleInterface, TraitedSpec
 
 from fairconn.interfaces.base import VersionedInputSpec, paths
 from fairconn.io.connectomes.store import load_edges
-from fairconn.io.study_store import StudyStore, stash
+from fairconn.io.study_store import StudyStore, open_study, stash
 from fairconn.models.prediction.regionwise import predict_region_block
 from fairconn.models.prediction.whole_brain import predict_splits
 
 
 class StudyInputSpec(VersionedInputSpec):
-    store = Directory(
-        exists=True, mandatory=True, hash_files=False, desc="the study's folder, named by its key"
-    )
+    store = Directory(exists=True, mandatory=True, hash_files=False, desc="the study's folder, named by its key")
 
 
 class _LoadConnectomesInputSpec(StudyInputSpec):
-    cache = traits.Str(
-        mandatory=True, hash_files=False, desc="the folder that keeps what was read, for all studies"
-    )
+    cache = traits.Str(mandatory=True, hash_files=False, desc="the folder that keeps what was read, for all studies")
     threads = traits.Int(1, usedefault=True, nohash=True)
 
 
@@ -67,9 +63,7 @@ class PrepareStudy(SimpleInterface):
 
 
 class BlockInputSpec(StudyInputSpec):
-    block = traits.Tuple(
-        traits.Int, traits.Int, mandatory=True, desc="which block this is, from 0, and of how many"
-    )
+    block = traits.Tuple(traits.Int, traits.Int, mandatory=True, desc="which block this is, from 0, and of how many")
 
 
 class _FitBlockInputSpec(BlockInputSpec):
@@ -91,12 +85,12 @@ class FitBlock(SimpleInterface):
     output_spec = ResultOutputSpec
 
     def _run_interface(self, runtime: Any) -> Any:
-        store, number = StudyStore(self.inputs.store), self.inputs.pipeline
-        pipeline = store.plan.pipelines[number]
-        study = store.study(pipeline)
+        number = self.inputs.pipeline
+        plan, study = open_study(self.inputs.store, number)
+        pipeline = plan.pipelines[number]
         outcome: object
         if pipeline.regional:
-            regions = in_block(len(store.plan.regions[pipeline.sources]), self.inputs.block)
+            regions = in_block(len(plan.regions[pipeline.sources]), self.inputs.block)
             outcome = predict_region_block(study.model, study.features, study.problem, study.splits, regions)
         else:
             splits = [study.splits[i] for i in in_block(len(study.splits), self.inputs.block)]

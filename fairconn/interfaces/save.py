@@ -16,9 +16,7 @@ from fairconn.reports.participant import write_participant_report
 
 class _SaveRunInputSpec(VersionedInputSpec):
     plan = traits.Instance(Plan, mandatory=True, nohash=True)
-    position = traits.Tuple(
-        traits.Int, traits.Int, mandatory=True, desc="the run in the plan, and its recipe"
-    )
+    position = traits.Tuple(traits.Int, traits.Int, mandatory=True, desc="the run in the plan, and its recipe")
     series_files = traits.List(File(exists=True), mandatory=True)
     timeseries_files = traits.List(File(exists=True))
     matrix_files = traits.List(File(exists=True))

@@ -33,24 +33,18 @@ class AnalysisFolder:
         self.path = path
 
     def stages(self) -> dict[str, dict[str, Any]]:
-        record = (
-            read_json(self.path / "analysis.json")
-            if (self.path / "analysis.json").exists()
-            else {"format": FORMAT}
+        record: Any = (
+            read_json(self.path / "analysis.json") if (self.path / "analysis.json").exists() else {"format": FORMAT}
         )
         if record.get("format") != FORMAT:
-            raise InputError(
-                f"{self.path} was written by a newer fairconn. Upgrade, or use another --analysis."
-            )
+            raise InputError(f"{self.path} was written by a newer fairconn. Upgrade, or use another --analysis.")
         return record.get("stages", {})
 
     def holds(self, stage: str, key: str) -> bool:
         """Whether this very stage is here, with every file at the size that it was written with."""
-        record = self.stages().get(stage, {})
+        record: Any = self.stages().get(stage, {})
         files = ((self.path / name, size) for name, size in record.get("files", {}).items())
-        return record.get("key") == key and all(
-            path.exists() and path.stat().st_size == size for path, size in files
-        )
+        return record.get("key") == key and all(path.exists() and path.stat().st_size == size for path, size in files)
 
     def remove(self, *names: str) -> None:
         stages = self.stages()
@@ -97,9 +91,5 @@ class AnalysisFolder:
         }
         table = pd.read_csv(self.path / f"{name}.tsv", sep="\t", **options)
         return table.assign(
-            **{
-                text: table[text].map(restore_cell, na_action="ignore")
-                for text in _TEXT_COLUMNS
-                if text in table
-            }
+            **{text: table[text].map(restore_cell, na_action="ignore") for text in _TEXT_COLUMNS if text in table}
         )

@@ -41,14 +41,12 @@ class AuditPlan:
 
 
 def read_comparisons(settings: Audit, tables: PhenotypeTables, visits: Sequence[Visit]) -> list[Comparison]:
-    comparisons = {}
+    comparisons: dict[str, Comparison] = {}
     for column, focal, reference in settings.compare:
         names = [column] if tables.has(column) else column.split(":")
         groups = pd.concat([tables.categories(name.strip(), visits) for name in names], axis=1)
         levels = {name: list(values.dropna().unique()) for name, values in groups.items()}
-        found = make_comparisons(
-            groups, focal, reference, lambda name, text: tables.level(name, text, levels[name])
-        )  # noqa: B023
+        found = make_comparisons(groups, focal, reference, lambda name, text: tables.level(name, text, levels[name]))  # noqa: B023
         comparisons |= {comparison.name: comparison for comparison in found}
     return list(comparisons.values())
 
@@ -73,9 +71,7 @@ def plan_audit(settings: Audit, study: StudyPlan, tables: PhenotypeTables) -> Au
     included = np.array([visit not in roster.reasons for visit in roster.scanned])
     comparisons = [replace(c, focal=c.focal[included], reference=c.reference[included]) for c in everybody]
     names = term_columns(settings.match_on or study.main.confounds, tables)
-    for name in {column for comparison in comparisons for column in comparison.columns} & set(
-        study.target_names
-    ):
+    for name in {column for comparison in comparisons for column in comparison.columns} & set(study.target_names):
         raise UsageError(
             f"{name!r} is both a target and the groups' column, so no pair could share its value. Drop it from one."
         )
@@ -89,7 +85,5 @@ def plan_audit(settings: Audit, study: StudyPlan, tables: PhenotypeTables) -> Au
     site = study.variables.sites and tables.name(study.variables.sites)
     if site:
         variables[site] = tables.categories(site, roster.visits)
-    preprocessing = compare_preprocessing(
-        source.quality if source else pd.DataFrame(), roster.scanned, everybody
-    )
+    preprocessing = compare_preprocessing(source.quality if source else pd.DataFrame(), roster.scanned, everybody)
     return AuditPlan(settings, comparisons, variables, site, preprocessing, study.key)

@@ -53,9 +53,7 @@ def plan_cohort(values: Mapping[str, Any], tables: PhenotypeTables, finder: Find
         source = sources[name] = finder.find(replace(settings, strategy=strategy))
         roster = scanned_roster(source, tables)
         position = {visit: row for row, visit in enumerate(source.files)}
-        measures = source.quality.reindex(pd.Index(roster.scanned, tupleize_cols=False)).reset_index(
-            drop=True
-        )
+        measures = source.quality.reindex(pd.Index(roster.scanned, tupleize_cols=False)).reset_index(drop=True)
         table = roster.table().assign(**measures.drop(columns="included", errors="ignore"))
         known = tables.has(motion) or "motion_column" in values
         table["mean_fd"] = tables.numbers(motion, roster.scanned) if known else np.nan
@@ -66,12 +64,8 @@ def plan_cohort(values: Mapping[str, Any], tables: PhenotypeTables, finder: Find
     return CohortPlan(sources, people, pd.concat(groups), motion)
 
 
-def assess_cohort(
-    plan: CohortPlan, cache: Path, threads: int
-) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
-    parts: dict[str, list[pd.DataFrame]] = {
-        name: [] for name in ("qc_people", "qc_strategies", "qc_fc", "qc_distance")
-    }
+def assess_cohort(plan: CohortPlan, cache: Path, threads: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in ("qc_people", "qc_strategies", "qc_fc", "qc_distance")}
     exclusions: dict[str, Counter[str]] = {}
     for name, source in plan.sources.items():
         people = plan.people[name].assign(likeness=np.nan, outlying=False, edges_missing=np.nan)
@@ -95,15 +89,11 @@ def assess_cohort(
             for c in ("mean_fd", "seconds_kept", "degrees_of_freedom")
             if c in people
         }
-        found["qc_strategies"] = pd.DataFrame(
-            [summary | medians | {"outlying": int(people["outlying"].sum())}]
-        )
+        found["qc_strategies"] = pd.DataFrame([summary | medians | {"outlying": int(people["outlying"].sum())}])
         for table, rows in found.items():
             parts[table].append(pd.DataFrame({"strategy": name, **rows}).drop(columns="row", errors="ignore"))
         reasons = people.loc[people["row"] < 0, "reason"].fillna("no connectome")
-        exclusions[name] = Counter(
-            "too little time kept" if "--min-time" in reason else reason for reason in reasons
-        )
+        exclusions[name] = Counter("too little time kept" if "--min-time" in reason else reason for reason in reasons)
     tables = {name: pd.concat(rows) for name, rows in parts.items() if rows} | (
         {"qc_groups": plan.groups} if len(plan.groups) else {}
     )
@@ -139,9 +129,7 @@ def _motion_tables(
     distances = pdist(centres(atlas)) if atlas else np.full(len(known), np.nan)
     if (known := known & np.isfinite(distances)).sum() > _DISTANCE_BINS:
         summary["distance_dependence"] = quality.distance_dependence(correlations, distances)
-        ordered = np.column_stack([distances, correlations])[known][
-            np.argsort(distances[known], kind="stable")
-        ]
+        ordered = np.column_stack([distances, correlations])[known][np.argsort(distances[known], kind="stable")]
         means = [part.mean(axis=0) for part in np.array_split(ordered, _DISTANCE_BINS)]
         tables["qc_distance"] = pd.DataFrame(means, columns=["distance", "r"])
     return tables

@@ -58,7 +58,9 @@ _COLUMNS = {
     "constant_gap": "The plain gap of a predictor that gives everybody the mean.",
     "largest_smd": "The largest standardised difference after matching.",
     "imbalanced": "largest_smd > 0.1.",
-    "calibration_gap": "The group's coefficient when observed is regressed on predicted, group and confounds, on everybody.",
+    "calibration_gap": (
+        "The group's coefficient when observed is regressed on predicted, group and confounds, on everybody."
+    ),
     "change": "adjusted_gap less that of the first strength or share.",
     "reason": "Why the row has no estimate, or the person is left out.",
 }

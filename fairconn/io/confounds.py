@@ -23,15 +23,11 @@ def read_confounds(paths: Sequence[Path], n_frames: int = 0, computed: Sequence[
         if path.name == "Movement_RelativeRMS.txt" and len(found["rmsd"]) == n_frames - 1:
             found = {"rmsd": np.concatenate([[0.0], found["rmsd"]])}
         for rows in {len(values) for values in found.values()} - {n_frames}:
-            raise InputError(
-                f"{path} has {rows} rows, but the run has {n_frames} frames. Give the run's own table."
-            )
+            raise InputError(f"{path} has {rows} rows, but the run has {n_frames} frames. Give the run's own table.")
         columns = found | columns
         if path.with_suffix(".json").exists() and any("_comp_cor_" in name for name in found):
             compcor = _compcor_columns(path.with_suffix(".json"), found) | compcor
-    return Confounds(
-        columns, n_frames, str(paths[0]) if paths else "this run, which has no confounds table", compcor
-    )
+    return Confounds(columns, n_frames, str(paths[0]) if paths else "this run, which has no confounds table", compcor)
 
 
 @lru_cache(maxsize=4)
@@ -68,7 +64,4 @@ def _compcor_columns(sidecar: Path, columns: dict[str, np.ndarray]) -> dict[str,
     described = read_json(sidecar)
     usable = [name for name in columns if "_comp_cor_" in name and np.isfinite(columns[name]).any()]
     usable.sort(key=lambda name: int(name.rpartition("_")[2]))
-    return {
-        mask: [name for name in usable if described.get(name, {}).get("Mask") == mask]
-        for mask in ("WM", "CSF")
-    }
+    return {mask: [name for name in usable if described.get(name, {}).get("Mask") == mask] for mask in ("WM", "CSF")}

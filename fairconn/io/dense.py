@@ -14,9 +14,7 @@ from fairconn.io.images.base import Bold, Frames, Piece, Surface
 from fairconn.io.images.spill import spill_image
 
 
-def write_denoised(
-    bold: Bold, mask: np.ndarray, denoiser: Denoiser, fwhm: float, paths: Sequence[Path]
-) -> None:
+def write_denoised(bold: Bold, mask: np.ndarray, denoiser: Denoiser, fwhm: float, paths: Sequence[Path]) -> None:
     """Save the kept frames. Locations outside the mask, or without signal, are 0."""
     spill = spill_image(bold, mask, Path.cwd())
     inside = np.flatnonzero(mask)
@@ -51,5 +49,5 @@ def _smoother(pieces: Sequence[Piece], fwhm: float) -> Callable[[np.ndarray], np
             kernels.append(smoothing.point_kernel(piece.indices @ piece.affine[:3, :3].T, fwhm))
         else:
             shape, size = piece.shape[::-1], np.linalg.norm(piece.affine[:3, :3], axis=0)[::-1]
-            return lambda frame: smoothing.smooth_volume(frame.reshape(shape), fwhm, size).ravel()  # noqa: B023
+            return lambda frame: smoothing.smooth_volume(frame.reshape(shape), fwhm, size).ravel()
     return sparse.block_diag(kernels, "csr").dot

@@ -30,9 +30,7 @@ def output_path(plan: Plan, entities: Mapping[str, str], ending: str, **more: st
 
 def mean_entities(run: Run, recipe: Recipe) -> dict[str, str]:
     dropped = ("run", "dir", "ses") if recipe.averaging.combine_sessions else ("run", "dir")
-    return {key: label for key, label in run.entities.items() if key not in dropped} | {
-        "desc": f"mean{recipe.label}"
-    }
+    return {key: label for key, label in run.entities.items() if key not in dropped} | {"desc": f"mean{recipe.label}"}
 
 
 def matrix_paths(plan: Plan, run: Run, recipe: Recipe, entities: Mapping[str, str]) -> list[Path]:
@@ -98,9 +96,7 @@ class _Writer:
 
 def _matrix_sidecar(plan: Plan, path: Path, sources: Sequence[Path]) -> dict[str, Any]:
     return {
-        "RelationshipMeasure": "partial correlation"
-        if KINDS["partial"] in path.name
-        else "Pearson correlation",
+        "RelationshipMeasure": "partial correlation" if KINDS["partial"] in path.name else "Pearson correlation",
         **{"Weighted": True, "Directed": False, "ValidDiagonal": False, "StorageFormat": "Full"},
         "Sources": [f"bids::{source.relative_to(plan.output_dir)}" for source in sources],
     }
@@ -114,10 +110,11 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
         *(run.choice.volume.files if run.choice.volume else ()),
         *run.scan.confounds,
     ]
+    sources = [f"bids:preprocessed:{path.relative_to(plan.input_dir)}" for path in images]
     timing = {
         "RepetitionTime": result.repetition_time,
         "DummyScans": result.dummy_scans,
-        "Sources": [f"bids:preprocessed:{path.relative_to(plan.input_dir)}" for path in images],
+        "Sources": sources,
     }
     verdict = {"Excluded": bool(result.exclusion), "Reason": result.exclusion, "Notes": result.notes}
     writer.copy(result.outliers_file, output_path(plan, entities, "outliers.tsv"), **timing, **verdict)
@@ -130,9 +127,7 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
         remove([design, *series, *matrices, *dense])
     if result.design_file:
         writer.copy(result.design_file, design)
-    cleaned, connected = (
-        list(map(read_series, files)) for files in (result.timeseries_files, result.matrix_files)
-    )
+    cleaned, connected = (list(map(read_series, files)) for files in (result.timeseries_files, result.matrix_files))
     for found, path in zip(cleaned, series, strict=False):
         writer.note(
             write_series(path, *found),
@@ -150,6 +145,7 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
             path,
             **timing,
             SkullStripped=True,
+            SpatialReference=sources[0],
             SmoothingFWHM=plan.dense.smoothing,
             CensoredFrames="removed",
             TaskName=entities["task"],
@@ -162,9 +158,7 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
     traces = read_numeric_columns(result.motion_file)
     keep = read_numeric_columns(result.outliers_file)["denoising"] == 0
     quality = _run_quality(recipe, result, traces, keep, parcels[0])
-    writer.note(
-        write_table(output_path(plan, entities, "qc.tsv"), {name: [value] for name, value in quality.items()})
-    )
+    writer.note(write_table(output_path(plan, entities, "qc.tsv"), {name: [value] for name, value in quality.items()}))
     figure_data = {
         "keep": keep,
         "fd": traces["framewise_displacement"],
@@ -175,8 +169,7 @@ def save_run(plan: Plan, run: Run, recipe: Recipe, result: RunResult) -> tuple[d
     writer.note(
         write_arrays(
             path,
-            figure_data
-            | _plotted_parcels(parcels[0], keep, [values for _, values in cleaned[:1] + connected[:1]]),
+            figure_data | _plotted_parcels(parcels[0], keep, [values for _, values in cleaned[:1] + connected[:1]]),
         )
     )
     return quality | {"name": build_name(entities, "", "")[:-1], "notes": result.notes}, writer.files
@@ -206,9 +199,7 @@ def _run_quality(
     }
 
 
-def _plotted_parcels(
-    parcels: Mapping[str, Any], keep: np.ndarray, results: Sequence[np.ndarray]
-) -> dict[str, Any]:
+def _plotted_parcels(parcels: Mapping[str, Any], keep: np.ndarray, results: Sequence[np.ndarray]) -> dict[str, Any]:
     """The report's carpets and matrix, thinned, so that it can be redrawn without the work folder."""
     plotted = {"names": parcels["names"], "coverage": parcels["coverage"]}
     carpets = {"before": parcels["values"][-len(keep) :]}
@@ -238,9 +229,7 @@ def save_mean(
     elif seconds < recipe.averaging.min_time:
         reason = f"{seconds:g} s kept (--min-time {recipe.averaging.min_time:g})"
     sources = [matrix_paths(plan, run, recipe, run.entities | {"desc": recipe.label}) for run, _ in kept]
-    for path, *of_runs in (
-        zip(matrix_paths(plan, first, recipe, entities), *sources, strict=True) if not reason else ()
-    ):
+    for path, *of_runs in zip(matrix_paths(plan, first, recipe, entities), *sources, strict=True) if not reason else ():
         sidecar = _matrix_sidecar(plan, path, of_runs) | {"Averaging": "mean of Fisher z, stored as r"}
         if len(of_runs) == 1:
             writer.copy(of_runs[0], path, **sidecar)
@@ -252,13 +241,8 @@ def save_mean(
         "participant_id": f"sub-{plan.participant}",
         **{"strategy": recipe.name, "pipeline": writer.pipeline, "included": not reason, "reason": reason},
         **{"runs": len(runs), "runs_kept": len(kept), "seconds_kept": seconds},
-        **{
-            name: float(np.mean([run[name] for run in used]))
-            for name in ("mean_fd", "mean_dvars", "mean_coverage")
-        },
+        **{name: float(np.mean([run[name] for run in used])) for name in ("mean_fd", "mean_dvars", "mean_coverage")},
         "degrees_of_freedom": float(sum(quality["degrees_of_freedom"] for _, quality in kept)),
     }
-    writer.note(
-        write_table(output_path(plan, entities, "qc.tsv"), {name: [value] for name, value in summary.items()})
-    )
+    writer.note(write_table(output_path(plan, entities, "qc.tsv"), {name: [value] for name, value in summary.items()}))
     return summary | {"name": build_name(entities, "", "")[:-1]}, writer.files

@@ -62,9 +62,7 @@ def extract(
     rows = [np.concatenate([regions.add_layer(*pair) for pair in layers]) for layers in layered]
     brain = brain_mask(bold, choice.image.mask) if _NEEDS_BRAIN & set(signals) else None
     masks, notes = _signal_masks(choice, regions, brain, signals)
-    signal_rows = {
-        name: regions.add(mask.astype(np.int32), image, 1)[0] for name, (mask, image) in masks.items()
-    }
+    signal_rows = {name: regions.add(mask.astype(np.int32), image, 1)[0] for name, (mask, image) in masks.items()}
     dvars_mask = None
     if brain is not None and {"dvars", "std_dvars"} & set(signals):
         dvars_mask = np.pad(brain, (0, regions.n_locations - len(brain)))
@@ -125,9 +123,7 @@ class _Regions:
         self.sizes.append(np.bincount(labels[locations] - 1, minlength=count).clip(1).astype(float))
         if image.files in self.masks:
             locations = locations[self.masks[image.files][locations]]
-        self.entries.append(
-            np.array([labels[locations] - 1 + first, locations + self.starts[image.files]], np.int32)
-        )
+        self.entries.append(np.array([labels[locations] - 1 + first, locations + self.starts[image.files]], np.int32))
         return first + np.arange(count)
 
     def add_layer(self, layer: Layer, image: Image) -> np.ndarray:
@@ -138,9 +134,7 @@ class _Regions:
 
     def membership(self) -> sparse.csc_array:
         rows, columns = np.hstack(self.entries)
-        return sparse.csc_array(
-            (np.ones(len(rows)), (rows, columns)), (sum(map(len, self.sizes)), self.n_locations)
-        )
+        return sparse.csc_array((np.ones(len(rows)), (rows, columns)), (sum(map(len, self.sizes)), self.n_locations))
 
 
 def _signal_masks(
@@ -159,11 +153,7 @@ def _signal_masks(
     volume = choice.volume or choice.image
     grid = regions.opened[volume.files].pieces[0]
     for tissue in TISSUES:
-        if (
-            tissue in signals
-            and isinstance(grid, Voxels)
-            and (mask := _tissue_mask(tissue, volume, grid)) is not None
-        ):
+        if tissue in signals and isinstance(grid, Voxels) and (mask := _tissue_mask(tissue, volume, grid)) is not None:
             masks[tissue] = mask, volume
     return {name: mask for name, mask in masks.items() if name in signals}, notes
 

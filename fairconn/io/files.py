@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
+import platform
 import re
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +26,9 @@ _STRUCTURAL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "'"})
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, with the same ending, that replaces `path` on success."""
+    """Yield a hidden name beside `path`, which replaces `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name[-200:]}")
+    partial = path.with_name(f".{secrets.token_hex(4)}.{_host()}.{os.getpid()}.partial")
     try:
         yield partial
         partial.replace(path)
@@ -33,6 +36,28 @@ def atomic(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@cache
+def _host() -> str:
+    return digest(platform.node())[:6]
+
+
+def sweep_partials(paths: Iterable[Path]) -> None:
+    """Delete what killed commands left half written: those of this host that are gone, and any over an hour old."""
+    for path in paths:
+        with suppress(OSError, ValueError):
+            host, process = path.name.split(".")[2:4]
+            if (host == _host() and not _is_running(int(process))) or time.time() - path.stat().st_mtime > 3600:
+                path.unlink()
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    return True
 
 
 def write_text(path: Path, text: str) -> Path:
@@ -45,9 +70,7 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text (byte {error.start}). Save it with the encoding UTF-8."
-        ) from None
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it with the encoding UTF-8.") from None
 
 
 def write_json(path: Path, content: Any) -> Path:
@@ -103,8 +126,8 @@ def _safe_column(values: Any) -> pa.Array:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> Path:
-    with atomic(path) as partial:
-        np.savez(partial, allow_pickle=False, **arrays)
+    with atomic(path) as partial, partial.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
     return path
 
 

@@ -12,7 +12,7 @@ from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.audit_plan import AuditPlan, plan_audit
 from fairconn.io.cohort_quality import CohortPlan, plan_cohort
 from fairconn.io.connectomes import Finder
-from fairconn.io.files import digest
+from fairconn.io.files import digest, sweep_partials
 from fairconn.io.phenotypes import PhenotypeTables
 from fairconn.io.study import StudyPlan, plan_study
 from fairconn.io.study_store import stash
@@ -62,14 +62,13 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
         analysis_folder(output_dir, values),
     )
     if output_dir == input_dir and not provenance.made_by_us(input_dir):
-        raise OutputError(
-            f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own."
-        )
+        raise OutputError(f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own.")
     tables = PhenotypeTables(input_dir, Phenotypes.from_values(values), selection.session_label)
     finder, work = (
         Finder(input_dir, output_dir, selection, tables.spellings),
         execution.work_dir or output_dir / ".work",
     )
+    sweep_partials([*folder.path.rglob(".*.partial"), *work.glob("connectomes/.*.partial")])
     # Two OUTPUTs may share a work folder.
     own_work = work / "group" / f"{folder.path.name}-{digest(str(folder.path))[:6]}"
     common: dict[str, Any] = {
@@ -145,7 +144,5 @@ def _compare_with_folder(
         return True, []
     notices = ["The predictions are unchanged, and are reused."]
     if "audit" in stages and stages["audit"]["key"] != (audit and audit.key):
-        notices.append(
-            f"The audit's settings have changed: its tables are {'replaced' if audit else 'removed'}."
-        )
+        notices.append(f"The audit's settings have changed: its tables are {'replaced' if audit else 'removed'}.")
     return False, notices

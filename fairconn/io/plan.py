@@ -36,24 +36,15 @@ class Run:
     @property
     def sidecars(self) -> list[Path]:
         """The image's own first. Any image of the scan can tell its repetition time."""
-        return [
-            found for image in (self.choice.image, *self.scan.images) for found in sidecars_of(image.files[0])
-        ]
+        return [found for image in (self.choice.image, *self.scan.images) for found in sidecars_of(image.files[0])]
 
     @property
     def cleaning(self) -> str:
         return " ".join(filter(None, [self.choice.image.variant, self.choice.image.registration]))
 
     def atlas_files(self, atlas: str) -> list[Path]:
-        images = [
-            (name, layer_image(name, i, self.choice)) for i, name in enumerate(atlases.layer_names(atlas))
-        ]
-        return [
-            path
-            for name, image in images
-            if image
-            for path in atlases.layer_files(name, image.space, image.aseg)
-        ]
+        images = [(name, layer_image(name, i, self.choice)) for i, name in enumerate(atlases.layer_names(atlas))]
+        return [path for name, image in images if image for path in atlases.layer_files(name, image.space, image.aseg)]
 
     def inputs(self) -> list[Path]:
         files = [*self.choice.image.inputs, *(self.choice.volume.inputs if self.choice.volume else [])]
@@ -114,9 +105,7 @@ def plan_participant(
         raise MissingInputError(
             f"{input_dir} holds no preprocessed BOLD series of {participant!r}. Check the label and INPUT."
         )
-    scans = [
-        scan for scan in found if "task" not in scan.entities or passes(scan.entities, filters, _SCAN_KEYS)
-    ]
+    scans = [scan for scan in found if "task" not in scan.entities or passes(scan.entities, filters, _SCAN_KEYS)]
     if not scans:
         raise NothingSelectedError(
             f"The selection matches none of {listed(build_name(s.entities, 'bold', '') for s in found)}."
@@ -139,9 +128,7 @@ def plan_participant(
     return Plan(participant, input_dir, output_dir, list(runs.values()), dense, filters, skipped, key)
 
 
-def _add_runs(
-    runs: dict[tuple[Path, ...], Run], scan: Scan, recipes: Sequence[Recipe], filters: Filters
-) -> None:
+def _add_runs(runs: dict[tuple[Path, ...], Run], scan: Scan, recipes: Sequence[Recipe], filters: Filters) -> None:
     tabled = any("desc-confounds" in path.name for path in scan.confounds)
     wants_tissue = not tabled and any(tissue in recipe.signals for recipe in recipes for tissue in TISSUES)
     for recipe in recipes:
@@ -171,9 +158,7 @@ def _check_names(runs: Sequence[Run]) -> None:
                 )
         labels: Mapping[str, str] = {atlases.atlas_label(atlas): atlas for atlas in run.atlases}
         if len(labels) < len(run.atlases):
-            raise UsageError(
-                f"Two of {listed(run.atlases)} would have one name in the outputs. Rename a file."
-            )
+            raise UsageError(f"Two of {listed(run.atlases)} would have one name in the outputs. Rename a file.")
         # run-01 and run-1 are one run to every BIDS tool.
         entities = run.entities | {"run": run.entities.get("run", "").lstrip("0")}
         for recipe in run.recipes:

@@ -34,11 +34,7 @@ def read_outside_predictions(path: Path, settings: Phenotypes, targets: Sequence
     rows = pd.DataFrame(columns)
     for name in ("observed", "predicted"):
         codes = values.codes_for(name, settings.missing_codes)
-        texts = (
-            ["" if values.category(text) in codes else text for text in rows[name]]
-            if codes
-            else list(rows[name])
-        )
+        texts = ["" if values.category(text) in codes else text for text in rows[name]] if codes else list(rows[name])
         rows[name] = values.parse_numbers(texts, table.lines, name, table, settings.decimal)
     for name in ("repeat", "fold"):
         levels = sorted(set(rows[name].astype(str)), key=lambda text: (len(text), text))
@@ -46,7 +42,8 @@ def read_outside_predictions(path: Path, settings: Phenotypes, targets: Sequence
     order = ["target", "repeat", "fold", "participant", "session"]
     for row in np.flatnonzero(rows.duplicated(order))[:1]:
         raise InputError(
-            f"{path} has duplicate predictions for {table.ids[row]!r}, on line {table.lines[row]}. Keep one, or tell them "
+            f"{path} has duplicate predictions for {table.ids[row]!r}, on line {table.lines[row]}. Keep one, or "
+            "tell them "
             "apart with a target, repeat or fold column."
         )
     names = {fold(name): name for name in rows["target"].unique()}
@@ -69,9 +66,7 @@ def read_own_predictions(path: Path, people: pd.DataFrame, targets: Sequence[str
     """predictions.tsv, with people and targets as their positions. `people` holds the table's ID columns."""
     texts = dict.fromkeys([*people.columns, "target"], pa.dictionary(pa.int32(), pa.string()))
     types = (
-        texts
-        | dict.fromkeys(("repeat", "fold"), pa.int32())
-        | dict.fromkeys(("observed", "predicted"), pa.float64())
+        texts | dict.fromkeys(("repeat", "fold"), pa.int32()) | dict.fromkeys(("observed", "predicted"), pa.float64())
     )
     options = (
         csv.ReadOptions(use_threads=False, block_size=2**24),
@@ -81,9 +76,7 @@ def read_own_predictions(path: Path, people: pd.DataFrame, targets: Sequence[str
     rows = csv.read_csv(path, *options).to_pandas(use_threads=False)
 
     def positions(column: str, known: Sequence[str]) -> np.ndarray:
-        return pd.Index(list(map(safe_cell, known))).get_indexer(rows[column].cat.categories)[
-            rows[column].cat.codes
-        ]
+        return pd.Index(list(map(safe_cell, known))).get_indexer(rows[column].cat.categories)[rows[column].cat.codes]
 
     found, wanted = np.zeros(len(rows), int), np.zeros(len(people), int)
     for name, column in people.items():

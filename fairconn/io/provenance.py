@@ -11,10 +11,10 @@ from fairconn.io.files import digest, read_json, write_json, write_text
 
 _IGNORED = (
     "*.html",
-    "logs/",
-    "log/",
-    "figures/",
-    "group/",
+    "logs",
+    "log",
+    "figures",
+    "group",
     *(f"*_{suffix}.*" for suffix in ("timeseries", "relmat", "outliers", "motion", "design", "qc")),
     "*_stat-coverage_bold.tsv",
     "*.dtseries.nii",
@@ -28,9 +28,7 @@ def describe_dataset(input_dir: Path, output_dir: Path) -> None:
     path = output_dir / "dataset_description.json"
     if path.exists():
         if not made_by_us(output_dir):
-            raise OutputError(
-                f"{output_dir} is a dataset that fairconn did not make. Give another folder as OUTPUT."
-            )
+            raise OutputError(f"{output_dir} is a dataset that fairconn did not make. Give another folder as OUTPUT.")
         return
     write_text(output_dir / ".bidsignore", "\n".join(_IGNORED) + "\n")
     description = {
@@ -43,9 +41,7 @@ def describe_dataset(input_dir: Path, output_dir: Path) -> None:
 
 def made_by_us(folder: Path) -> bool:
     path = folder / "dataset_description.json"
-    return path.exists() and any(
-        tool.get("Name") == "fairconn" for tool in read_json(path).get("GeneratedBy", [])
-    )
+    return path.exists() and any(tool.get("Name") == "fairconn" for tool in read_json(path).get("GeneratedBy", []))
 
 
 def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
@@ -85,10 +81,7 @@ def write_manifest(folder: Path, key: str, files: Iterable[Path], content: Mappi
 
 def read_manifests(folder: Path) -> list[dict[str, Any]]:
     """Oldest first."""
-    return [
-        read_json(path)
-        for path in sorted(folder.glob("log/[!.]*.json"), key=lambda path: path.stat().st_mtime_ns)
-    ]
+    return [read_json(path) for path in sorted(folder.glob("log/[!.]*.json"), key=lambda path: path.stat().st_mtime_ns)]
 
 
 def finished_manifest(folder: Path, key: str) -> dict[str, Any] | None:
@@ -96,9 +89,7 @@ def finished_manifest(folder: Path, key: str) -> dict[str, Any] | None:
     path = folder / "log" / f"{key}.json"
     manifest = read_json(path) if path.exists() else None
     return (
-        manifest
-        if manifest and all(_stamp(folder / name) == was for name, was in manifest["files"].items())
-        else None
+        manifest if manifest and all(_stamp(folder / name) == was for name, was in manifest["files"].items()) else None
     )
 
 
@@ -108,8 +99,6 @@ def remove_conflicting(folder: Path, claims: Mapping[str, str]) -> None:
         if any(claims.get(name, value) != value for name, value in manifest["claims"].items()):
             names: Sequence[str] = [*manifest["files"], f"log/{manifest['key']}.json"]
             for path in (
-                folder / name
-                for name in names
-                if ".." not in Path(name).parts and not Path(name).is_absolute()
+                folder / name for name in names if ".." not in Path(name).parts and not Path(name).is_absolute()
             ):
                 path.unlink(missing_ok=True)

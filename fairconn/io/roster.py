@@ -19,8 +19,7 @@ class Roster:
         self.steps = [("were scanned", len(self.scanned))]
         self.spellings = tables.spellings
         self.labels = {
-            visit: (self.spellings.get(visit.participant, label), session)
-            for visit, (label, session) in labels.items()
+            visit: (self.spellings.get(visit.participant, label), session) for visit, (label, session) in labels.items()
         }
 
     @property
@@ -43,13 +42,12 @@ class Roster:
         """Drop those whom no table lists. Returns how many of the tables' people have no scan."""
         if self.spellings and not any(visit.participant in self.spellings for visit in self.visits):
             raise InputError(
-                f"No ID of the data ({listed((self.labels[visit][0] for visit in self.visits), 3)}) is in the phenotypes "
+                f"No ID of the data ({listed((self.labels[visit][0] for visit in self.visits), 3)}) is in the "
+                "phenotypes "
                 f"({listed(self.spellings.values(), 3)}). Check --id-column."
             )
         if self.spellings:
-            self.drop(
-                [visit.participant not in self.spellings for visit in self.visits], "have no phenotype row"
-            )
+            self.drop([visit.participant not in self.spellings for visit in self.visits], "have no phenotype row")
         return len(set(self.spellings) - {visit.participant for visit in self.scanned})
 
     def identify(self, visits: Sequence[Visit]) -> pd.DataFrame:

@@ -25,9 +25,7 @@ def read_numeric_columns(path: Path) -> dict[str, np.ndarray]:
     return {
         restore_cell(name): column.cast(pa.float64(), safe=False).to_numpy()
         for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_floating(column.type)
-        or pa.types.is_integer(column.type)
-        or pa.types.is_null(column.type)
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_null(column.type)
     }
 
 
@@ -39,9 +37,7 @@ def read_series(path: Path) -> tuple[list[str], np.ndarray]:
     columns = read_numeric_columns(path)
     columns.pop("Node", None)  # a matrix's row names, which may be numbers
     if not columns:
-        raise InputError(
-            f"{path} has no numeric column. Give a tab-separated table with one column per region."
-        )
+        raise InputError(f"{path} has no numeric column. Give a tab-separated table with one column per region.")
     return list(columns), np.column_stack(list(columns.values()))
 
 
@@ -55,6 +51,4 @@ def write_matrix(path: Path, names: Sequence[str], matrix: np.ndarray) -> Path:
     """Symmetric, so rows serve as columns. Single precision is ample for r, and halves the file."""
     if path.suffix == ".npz":
         return write_series(path, names, matrix)
-    return write_table(
-        path, {"Node": list(names), **dict(zip(names, matrix.astype(np.float32), strict=True))}
-    )
+    return write_table(path, {"Node": list(names), **dict(zip(names, matrix.astype(np.float32), strict=True))})

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,18 +56,12 @@ class StudyPlan:
         return list(self.targets.columns)
 
     def terms_of(self, pipeline: Pipeline) -> list[str]:
-        return (
-            []
-            if pipeline.prediction.deconfound == "none"
-            else [self.terms[term] for term in pipeline.confounds]
-        )
+        return [] if pipeline.prediction.deconfound == "none" else [self.terms[term] for term in pipeline.confounds]
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """All that decides the predictions. Data enter by their content, so a table may be moved or reordered."""
-        reading = {
-            name: getattr(self.main.sources, name) for name in ("kind", "matrix_values", "timeseries_layout")
-        }
+        reading = {name: getattr(self.main.sources, name) for name in ("kind", "matrix_values", "timeseries_layout")}
         frames = [
             self.targets,
             self.confounds,
@@ -119,14 +112,10 @@ def plan_study(values: Mapping[str, Any], tables: PhenotypeTables, finder: Finde
         )
     if main.sources.predictions:
         outside = read_outside_predictions(main.sources.predictions, tables.settings, variables.targets)
-        people = outside.drop_duplicates(["participant", "session"])[
-            ["participant", "session", "label"]
-        ].to_numpy()
+        people = outside.drop_duplicates(["participant", "session"])[["participant", "session", "label"]].to_numpy()
         roster = Roster({Visit(key, session): (label, session) for key, session, label in people}, tables)
     else:
-        sources = {
-            settings: finder.find(settings) for settings in dict.fromkeys(p.sources for p in pipelines)
-        }
+        sources = {settings: finder.find(settings) for settings in dict.fromkeys(p.sources for p in pipelines)}
         roster = scanned_roster(sources[main.sources], tables)
         for source in sources.values():
             roster.drop(
@@ -146,15 +135,8 @@ def plan_study(values: Mapping[str, Any], tables: PhenotypeTables, finder: Finde
         load_geometry(main.sources.atlas_file, regions.get(main.sources, []))
     if outside is not None:
         position = {visit: row for row, visit in enumerate(roster.visits)}
-        person = np.array(
-            [
-                position.get(visit, -1)
-                for visit in zip(outside["participant"], outside["session"], strict=True)
-            ]
-        )
-        outside = outside[["target", "repeat", "fold", "observed", "predicted"]].assign(person=person)[
-            person >= 0
-        ]
+        person = np.array([position.get(visit, -1) for visit in map(Visit, outside["participant"], outside["session"])])
+        outside = outside[["target", "repeat", "fold", "observed", "predicted"]].assign(person=person)[person >= 0]
     plan = StudyPlan(
         pipelines,
         extras,
@@ -182,9 +164,7 @@ def plan_study(values: Mapping[str, Any], tables: PhenotypeTables, finder: Finde
 def scanned_roster(source: Source, tables: PhenotypeTables) -> Roster:
     roster = Roster({visit: source.labels[visit] for visit in {*source.files, *source.quality.index}}, tables)
     tables.offer(source.quality[[name for name in QUALITY_MEASURES if name in source.quality]])
-    roster.drop(
-        [visit not in source.files for visit in roster.visits], "were excluded at the participant level"
-    )
+    roster.drop([visit not in source.files for visit in roster.visits], "were excluded at the participant level")
     return roster
 
 
@@ -197,36 +177,24 @@ def _join(roster: Roster, tables: PhenotypeTables, source: Source | None) -> lis
     return notes
 
 
-def _as_saved(
-    saved: FittedModel, kind: str, main: Pipeline, variables: Variables
-) -> tuple[list[Pipeline], Variables]:
+def _as_saved(saved: FittedModel, kind: str, main: Pipeline, variables: Variables) -> tuple[list[Pipeline], Variables]:
     """A saved model brings its own targets and confounds."""
-    terms = tuple(
-        ":".join(name + f"^{power}" * (power > 1) for name, power in term) for term in saved.coding.terms
-    )
+    terms = tuple(":".join(name + f"^{power}" * (power > 1) for name, power in term) for term in saved.coding.terms)
     if unknown := set(variables.targets) - set(saved.targets):
-        raise UsageError(
-            f"The saved model does not predict {listed(unknown)}. It has {listed(saved.targets)}."
-        )
+        raise UsageError(f"The saved model does not predict {listed(unknown)}. It has {listed(saved.targets)}.")
     if kind != main.sources.kind or (main.confounds and set(main.confounds) != set(terms)):
         raise UsageError(
             f"The saved model needs --kind {kind} and its own confounds ({listed(terms) or 'none'}). Leave out others."
         )
-    return [replace(main, confounds=terms)], replace(
-        variables, targets=variables.targets or tuple(saved.targets)
-    )
+    return [replace(main, confounds=terms)], replace(variables, targets=variables.targets or tuple(saved.targets))
 
 
 def _spell_term(term: str, tables: PhenotypeTables) -> str:
-    return ":".join(
-        tables.name(name) + f"^{power}" * (power > 1) for name, power in parse_term(term, tables.has)
-    )
+    return ":".join(tables.name(name) + f"^{power}" * (power > 1) for name, power in parse_term(term, tables.has))
 
 
 def term_columns(terms: Sequence[str], tables: PhenotypeTables) -> list[str]:
-    return list(
-        dict.fromkeys(tables.name(name) for term in terms for name, _ in parse_term(term, tables.has))
-    )
+    return list(dict.fromkeys(tables.name(name) for term in terms for name, _ in parse_term(term, tables.has)))
 
 
 def _variables(
@@ -247,7 +215,8 @@ def _variables(
         )
     if site in columns and outside is None:
         raise UsageError(
-            f"{site!r} is under both --sites and --confounds. A held-out site has no training rows to fit it on. Keep one."
+            f"{site!r} is under both --sites and --confounds. A held-out site has no training rows to fit it on. "
+            "Keep one."
         )
     visits = roster.visits
     read = (
@@ -257,16 +226,11 @@ def _variables(
     )
     confounds = pd.DataFrame({name: read(name) for name in columns}, range(len(visits)))
     known = [name for name in names if outside is None or tables.has(name)]
-    targets = pd.DataFrame(
-        {name: tables.numbers(name, visits) for name in known}, range(len(visits))
-    ).reindex(columns=names)
-    needed = [
-        tables.categories(name, visits, NO_NUMBER)
-        for name in (*filter(None, [site]), *variables.fold_columns)
-    ]
-    lacking = {
-        f"lack {column.name}": column.isna() for column in (*(confounds[name] for name in columns), *needed)
-    }
+    targets = pd.DataFrame({name: tables.numbers(name, visits) for name in known}, range(len(visits))).reindex(
+        columns=names
+    )
+    needed = [tables.categories(name, visits, NO_NUMBER) for name in (*filter(None, [site]), *variables.fold_columns)]
+    lacking = {f"lack {column.name}": column.isna() for column in (*(confounds[name] for name in columns), *needed)}
     kept = np.ones(len(visits), bool)
     for reason, lacks in (
         lacking | ({"lack every target": targets.isna().all(axis=1)} if outside is None else {})
@@ -282,9 +246,7 @@ def _as_learned(name: str, saved: FittedModel, tables: PhenotypeTables, visits: 
     if name not in saved.coding.levels:
         return pd.Series(tables.numbers(name, visits), name=name)
     levels = saved.coding.levels[name]
-    column = tables.categories(name, visits).map(
-        lambda text: tables.level(name, text, levels), na_action="ignore"
-    )
+    column = tables.categories(name, visits).map(lambda text: tables.level(name, text, levels), na_action="ignore")
     if len(levels) <= 2 and (unseen := set(column.dropna()) - set(levels)):
         raise InputError(
             f"The saved model knows {name!r} as {listed(levels)}; here it has {listed(sorted(unseen))}. Recode it."
@@ -292,13 +254,9 @@ def _as_learned(name: str, saved: FittedModel, tables: PhenotypeTables, visits: 
     return column
 
 
-def family_codes(
-    column: str | None, tables: PhenotypeTables, visits: Sequence[Visit]
-) -> tuple[np.ndarray, int]:
+def family_codes(column: str | None, tables: PhenotypeTables, visits: Sequence[Visit]) -> tuple[np.ndarray, int]:
     """Somebody without a family ID counts as unrelated. Also returns how many those are."""
-    codes = (
-        pd.factorize(tables.categories(column, visits, NO_NUMBER))[0] if column else np.full(len(visits), -1)
-    )
+    codes = pd.factorize(tables.categories(column, visits, NO_NUMBER))[0] if column else np.full(len(visits), -1)
     return np.where(codes < 0, len(visits) + np.arange(len(visits)), codes), int((codes < 0).sum())
 
 
@@ -313,28 +271,24 @@ def _relations(
         likely = [
             name
             for name in tables.columns
-            if "family_id" in name.casefold()
-            or name.casefold() in ("family", "famid")
-            or name.endswith("__fam")
+            if "family_id" in name.casefold() or name.casefold() in ("family", "famid") or name.endswith("__fam")
         ]
         if likely:
             notes.append(
-                f"Everybody counts as unrelated, though the phenotypes have {likely[0]!r}. Relatives inflate accuracy: add --families."
+                f"Everybody counts as unrelated, though the phenotypes have {likely[0]!r}. Relatives inflate "
+                "accuracy: add --families."
             )
         elif tables.has("Gender") and tables.has("Subject"):
             notes.append(
-                "Everybody counts as unrelated. HCP's participants are not: add its restricted table and --families Family_ID."
+                "Everybody counts as unrelated. HCP's participants are not: add its restricted table and --families "
+                "Family_ID."
             )
 
     def coded(names: Sequence[str]) -> pd.DataFrame:
-        return pd.DataFrame(
-            {name: tables.categories(name, visits, BLANK) for name in names}, range(len(visits))
-        )
+        return pd.DataFrame({name: tables.categories(name, visits, BLANK) for name in names}, range(len(visits)))
 
     sites = coded([variables.sites] if variables.sites else [])
-    blocks = pd.concat(
-        [sites, coded(variables.permutation_blocks), pd.DataFrame(visits)[["session"]]], axis=1
-    )
+    blocks = pd.concat([sites, coded(variables.permutation_blocks), pd.DataFrame(visits)[["session"]]], axis=1)
     return design.Relations(
         pd.factorize(np.array([visit.participant for visit in visits]))[0],
         families,

@@ -65,12 +65,8 @@ def describe_study(plan: StudyPlan, results: Results, families: np.ndarray, copi
 def outside_results(plan: StudyPlan) -> Results:
     assert plan.outside is not None
     rows = plan.outside.assign(target=pd.Categorical(plan.outside["target"], plan.target_names).codes)
-    results = Results(
-        {"predictions": _named(plan, rows), "accuracy": applied.score_table(plan.target_names, rows)}
-    )
-    describe_study(
-        plan, results, fuse(plan.relations.families, plan.relations.persons), np.arange(len(plan.targets))
-    )
+    results = Results({"predictions": _named(plan, rows), "accuracy": applied.score_table(plan.target_names, rows)})
+    describe_study(plan, results, fuse(plan.relations.families, plan.relations.persons), np.arange(len(plan.targets)))
     return results
 
 
@@ -84,9 +80,7 @@ def applied_results(store: StudyStore, edge_file: Path) -> Results:
     plan, study = store.plan, store.study(store.plan.main)
     assert plan.extras.apply_model
     saved, regions, _ = model_file.load_model(plan.extras.apply_model)
-    columns = [
-        [name.casefold() for name in saved.targets].index(name.casefold()) for name in plan.target_names
-    ]
+    columns = [[name.casefold() for name in saved.targets].index(name.casefold()) for name in plan.target_names]
     confounds = plan.confounds.set_axis(saved.coding.columns, axis=1)
     observed = study.problem.targets - saved.confound_part(confounds)[:, columns]
     predicted = saved.predict(store.edges_for(regions, edge_file), confounds)[:, columns]
@@ -135,9 +129,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
         coding = ConfoundCoding.learn(plan.confounds, plan.terms_of(plan.main))
         fitted = fit_everybody(study.model, study.features, study.problem, study.targets, coding)
         results.writers.append(
-            lambda folder: model_file.save_model(
-                folder / "model.npz", fitted, regions, plan.main.sources.kind
-            )
+            lambda folder: model_file.save_model(folder / "model.npz", fitted, regions, plan.main.sources.kind)
         )
     _add_maps(store, blocks, results, study.problem.families)
     _add_grid(store, blocks, results, tested / (len(people) - tested))
@@ -152,14 +144,10 @@ def load_atlas(path: Path | str | None, regions: Sequence[str]) -> Layer | None:
         return None
 
 
-def _add_maps(
-    store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, families: np.ndarray
-) -> None:
+def _add_maps(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, families: np.ndarray) -> None:
     plan = store.plan
     maps = {
-        pipeline.name: RegionOutcome.join(blocks[i])
-        for i, pipeline in enumerate(plan.pipelines)
-        if pipeline.regional
+        pipeline.name: RegionOutcome.join(blocks[i]) for i, pipeline in enumerate(plan.pipelines) if pipeline.regional
     }
     if not maps:
         return
@@ -182,14 +170,10 @@ def _add_maps(
         shares, targets, families, mirrored, plan.main.prediction.seed
     )
     if atlas:
-        results.writers.append(
-            lambda folder: write_maps(folder / "regions_r", atlas, targets, main.scores[:, 0].T)
-        )
+        results.writers.append(lambda folder: write_maps(folder / "regions_r", atlas, targets, main.scores[:, 0].T))
 
 
-def _add_grid(
-    store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, test_to_train: float
-) -> None:
+def _add_grid(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, test_to_train: float) -> None:
     plan, tables, scores = store.plan, [], {}
     for number, pipeline in enumerate(plan.pipelines):
         if number and not pipeline.regional:

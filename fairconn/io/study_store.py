@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,13 @@ def _allocate(path: Path, shape: tuple[int, ...], by_columns: bool = False) -> n
         with path.open("r+b") as stream:
             os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
     return np.asarray(array)
+
+
+@lru_cache(maxsize=1)
+def open_study(folder: str, pipeline: int) -> tuple[StudyPlan, Study]:
+    """A worker's consecutive blocks share the maps, and what has been derived from them."""
+    store = StudyStore(folder)
+    return store.plan, store.study(store.plan.pipelines[pipeline])
 
 
 class StudyStore:
@@ -84,9 +91,7 @@ class StudyStore:
         for pipeline in {
             self._shuffles(pipeline): pipeline for pipeline in plan.pipelines if self._draws(pipeline)
         }.values():
-            shuffled = _allocate(
-                self._shuffles(pipeline), (plan.targets.shape[1], len(copies), self._draws(pipeline))
-            )
+            shuffled = _allocate(self._shuffles(pipeline), (plan.targets.shape[1], len(copies), self._draws(pipeline)))
             design.fill_shuffles(self._problem(pipeline, relations, shuffled), relations)
         stash(
             self.folder / "design.pickle",
@@ -139,7 +144,8 @@ class StudyStore:
             )
         if len(own) != len(regions) and regions[0] == "1":
             raise InputError(
-                f"The saved model has {len(regions)} unnamed regions and these connectomes have {len(own)}. Use its atlas."
+                f"The saved model has {len(regions)} unnamed regions and these connectomes have {len(own)}. Use "
+                "its atlas."
             )
         order = [own[name] for name in regions]
         columns = edge_numbers(len(own))[np.ix_(order, order)][np.triu_indices(len(order), 1)]

@@ -76,9 +76,9 @@ class ConfoundCoding:
     def _raw(self, table: pd.DataFrame) -> np.ndarray:
         def factor(name: str, power: int) -> np.ndarray:
             if name in self.levels:
-                return (
-                    table[name].astype(str).to_numpy()[:, None] == np.array(self.levels[name], object)
-                ).astype(float)
+                return (table[name].astype(str).to_numpy()[:, None] == np.array(self.levels[name], object)).astype(
+                    float
+                )
             return table[name].to_numpy(float)[:, None] ** power
 
         def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -91,18 +91,14 @@ class ConfoundCoding:
 def _require(table: pd.DataFrame, names: Sequence[str]) -> None:
     for name in names:
         if name not in table:
-            raise InputError(
-                f"The confounds have no column {name!r}. {suggest(name, map(str, table.columns))}"
-            )
+            raise InputError(f"The confounds have no column {name!r}. {suggest(name, map(str, table.columns))}")
         if gaps := int(table[name].isna().sum()):
             raise InputError(f"The confound {name!r} is missing for {gaps} people. Drop them, or fill it in.")
 
 
 def as_table(values: Any, n_people: int, what: str, prefix: str) -> pd.DataFrame:
     """A DataFrame, Series, mapping or array from a Python caller, as a table with one row per person."""
-    table = (
-        pd.DataFrame(index=range(n_people)) if values is None else pd.DataFrame(values).reset_index(drop=True)
-    )
+    table = pd.DataFrame(index=range(n_people)) if values is None else pd.DataFrame(values).reset_index(drop=True)
     if len(table) != n_people:
         raise InputError(f"{what} has {len(table)} rows for {n_people} people. Give one row per person.")
     return table.rename(columns=lambda name: name if isinstance(name, str) else f"{prefix}{name}")

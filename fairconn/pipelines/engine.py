@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from traceback import format_exc
+from traceback import format_exc, format_exception
 from typing import Any
 
 from nipype import Node, Workflow
@@ -126,8 +126,8 @@ class _PromptMultiProc(plugins.MultiProcPlugin):
         future = self._task_obj[taskid]
         if not future.done():
             return None
-        if future.exception():
-            self._clear_task(taskid)
+        if error := future.exception():
+            return {"result": None, "traceback": format_exception(error)}
         return future.result()
 
     def _submit_job(self, node: Node, updatehash: bool = False) -> int:

@@ -22,18 +22,14 @@ _MOST_BLOCKS = 64
 _BLOCK_SECONDS = 3
 
 
-def init_group_wf(
-    input_dir: Path | str, output_dir: Path | str, name: str = "group_wf", **settings: Any
-) -> Workflow:
+def init_group_wf(input_dir: Path | str, output_dir: Path | str, name: str = "group_wf", **settings: Any) -> Workflow:
     """The group level, for embedding. `settings` are the study file's keys. The data must exist when it is built.
 
     Outputs: analysis_dir, report_file.
     """
     for unknown in set(settings) - names_at("group") - {"grid"}:
         raise UsageError(f"There is no setting {unknown!r}. {suggest(unknown, names_at('group'))}")
-    values = {
-        key: DECLARED[key].convert(value) if key in DECLARED else value for key, value in settings.items()
-    }
+    values = {key: DECLARED[key].convert(value) if key in DECLARED else value for key, value in settings.items()}
     return build_group_wf(plan_group(Path(input_dir).resolve(), Path(output_dir).resolve(), values), name)
 
 
@@ -68,9 +64,7 @@ def build_group_wf(plan: GroupPlan, name: str = "group_wf") -> Workflow:
 
 
 def _add_preparation(workflow: Workflow, plan: GroupPlan) -> Node:
-    load = Node(
-        LoadConnectomes(store=plan.store, cache=str(plan.cache), threads=plan.cpus), "load", n_procs=plan.cpus
-    )
+    load = Node(LoadConnectomes(store=plan.store, cache=str(plan.cache), threads=plan.cpus), "load", n_procs=plan.cpus)
     prepare = Node(PrepareStudy(store=plan.store, threads=plan.cpus), "prepare", n_procs=plan.cpus)
     # Its arrays lie outside its own folder, where Nipype's cache would not miss them.
     prepare.overwrite = None if (plan.store / "design.pickle").exists() else True
@@ -86,13 +80,10 @@ def _gather(
     # The shared arrays count once, spread over the workers that could run at a time.
     memory = plan.memory_gb[1] + plan.memory_gb[0] / plan.cpus
     nodes = [
-        Node(block, f"{type(block).__name__.lower()}_{number:03}", mem_gb=memory)
-        for number, block in enumerate(blocks)
+        Node(block, f"{type(block).__name__.lower()}_{number:03}", mem_gb=memory) for number, block in enumerate(blocks)
     ]
     workflow.connect([(prepare, node, [("store", "store")]) for node in nodes])
-    workflow.connect(
-        [(node, merge, [("result_file", f"in{number}")]) for number, node in enumerate(nodes, 1)]
-    )
+    workflow.connect([(node, merge, [("result_file", f"in{number}")]) for number, node in enumerate(nodes, 1)])
     workflow.connect(merge, "out", sink, "result_files")
     return nodes
 
@@ -141,16 +132,8 @@ def count_blocks(study: StudyPlan, pipeline: Pipeline, effort: float = 1) -> int
     (n_people, n_targets), n_regions = study.targets.shape, len(study.regions[pipeline.sources])
     n_splits = len(study.relations.joined(study.relations.persons).splits(settings))
     width = min(n_people, n_regions if pipeline.regional else n_regions**2 / 2)
-    per_fit = (
-        1e-3 + 1.5e-10 * n_people * width**2 + 2e-12 * n_people**2 * n_targets * count_draws(model, settings)
-    )
-    seconds = (
-        effort
-        * n_splits
-        * per_fit
-        * (n_regions if pipeline.regional else 1)
-        * (1 if model.closed_form else 5)
-    )
+    per_fit = 1e-3 + 1.5e-10 * n_people * width**2 + 2e-12 * n_people**2 * n_targets * count_draws(model, settings)
+    seconds = effort * n_splits * per_fit * (n_regions if pipeline.regional else 1) * (1 if model.closed_form else 5)
     most = n_regions if pipeline.regional else n_splits
     # Powers of two keep any usual number of workers busy to the end.
     return min(2 ** int(2 * seconds / _BLOCK_SECONDS).bit_length(), _MOST_BLOCKS, most)

@@ -50,9 +50,7 @@ def init_parcellate_wf(
     Inputs: bold_files; optionally mask_file, aseg_file, volume_file, space, confounds_files, repetition_time.
     Outputs: series_files, signals_file, repetition_time, notes.
     """
-    parcellate = Parcellate(
-        parcels=parcels or Parcels(), **({} if signals is None else {"signals": list(signals)})
-    )
+    parcellate = Parcellate(parcels=parcels or Parcels(), **({} if signals is None else {"signals": list(signals)}))
     return _around(Node(parcellate, "parcellate"), _IMAGES, name)
 
 
@@ -64,9 +62,7 @@ def init_censor_wf(censoring: Censoring | None = None, name: str = "censor_wf") 
     return _around(Node(Censor(censoring=censoring or Censoring()), "censor"), _CONFOUNDS, name)
 
 
-def init_denoise_wf(
-    strategy: str = "18P", denoising: Denoising | None = None, name: str = "denoise_wf"
-) -> Workflow:
+def init_denoise_wf(strategy: str = "18P", denoising: Denoising | None = None, name: str = "denoise_wf") -> Workflow:
     """Inputs: series_files, repetition_time; optionally confounds_files, signals_file and Censor's outputs.
 
     Outputs: timeseries_files, design_file, degrees_of_freedom, exclusion, notes.
@@ -77,14 +73,10 @@ def init_denoise_wf(
 
 def init_connect_wf(connectivity: Connectivity | None = None, name: str = "connect_wf") -> Workflow:
     """Inputs: timeseries_files. Outputs: matrix_files."""
-    return _around(
-        Node(Connect(connectivity=connectivity or Connectivity()), "connect"), ["timeseries_files"], name
-    )
+    return _around(Node(Connect(connectivity=connectivity or Connectivity()), "connect"), ["timeseries_files"], name)
 
 
-def add_recipe(
-    workflow: Workflow, parcellate: Node, recipe: Recipe, suffix: str = ""
-) -> tuple[Node, Node, Node]:
+def add_recipe(workflow: Workflow, parcellate: Node, recipe: Recipe, suffix: str = "") -> tuple[Node, Node, Node]:
     """Wire Censor, Denoise and Connect after a Parcellate node."""
     censor = Node(Censor(censoring=recipe.censoring), f"censor{suffix}")
     denoise = Node(Denoise(strategy=recipe.strategy, denoising=recipe.denoising), f"denoise{suffix}")

@@ -52,19 +52,16 @@ def describe_recipe(settings: Mapping[str, Any]) -> str:
 def _censoring(settings: Mapping[str, Any]) -> list[str]:
     dummies = settings["dummy_scans"]
     sentences = [
-        "Non-steady-state frames were dropped."
-        if dummies == "auto"
-        else f"The first {dummies} frames were dropped."
+        "Non-steady-state frames were dropped." if dummies == "auto" else f"The first {dummies} frames were dropped."
     ]
     if settings["band_stop_max"]:
         sentences.append(
-            f"Motion traces were notch-filtered at {settings['band_stop_min']:g}-{settings['band_stop_max']:g} breaths a minute."
+            f"Motion traces were notch-filtered at {settings['band_stop_min']:g}-{settings['band_stop_max']:g} "
+            "breaths a minute."
         )
     source = "Jenkinson et al. 2002" if settings["fd_type"] == "jenkinson" else "Power et al. 2012"
     rules = [f"frame displacement ({source}) over {settings['fd_thresh']:g} mm"] * bool(settings["fd_thresh"])
-    rules += [f"{settings['dvars_type']} DVARS over {settings['dvars_thresh']:g}"] * bool(
-        settings["dvars_thresh"]
-    )
+    rules += [f"{settings['dvars_type']} DVARS over {settings['dvars_thresh']:g}"] * bool(settings["dvars_thresh"])
     if rules:
         sentences.append(
             f"Frames with {' or '.join(rules)} were censored, with {settings['censor_before']} before and "
@@ -85,13 +82,11 @@ def _denoising(settings: Mapping[str, Any]) -> list[str]:
         names = ["six motion parameters"] * (MOTION[0] in signals)
         names += [_SIGNALS.get(name, "the white-matter mean") for name in signals if name not in MOTION]
         terms += [in_words(names) + expansion] * bool(names)
-    terms += [
-        f"{strategy.compcor} white-matter and {strategy.compcor} CSF aCompCor components with cosines"
-    ] * bool(strategy.compcor)
+    terms += [f"{strategy.compcor} white-matter and {strategy.compcor} CSF aCompCor components with cosines"] * bool(
+        strategy.compcor
+    )
     terms += [*settings["extra_regressors"], *["a linear trend"] * settings["detrend"]]
-    sentences = [
-        f"Regressed out on the kept frames: {'; '.join(terms)}." if terms else "Nothing was regressed out."
-    ]
+    sentences = [f"Regressed out on the kept frames: {'; '.join(terms)}." if terms else "Nothing was regressed out."]
     low, high = settings["lower_bpf"], settings["upper_bpf"]
     if settings["disable_bandpass_filter"] or not (low or high):
         return [*sentences, "The series were not filtered."]

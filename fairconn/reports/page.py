@@ -86,9 +86,7 @@ def write_page(
             blocks.extend(section(results))
         except Exception as error:
             _LOG.warning("The section %r of %s could not be drawn: %r", heading, path, error)
-            blocks.append(
-                Caution(f"This section could not be drawn ({type(error).__name__}). The tables are whole.")
-            )
+            blocks.append(Caution(f"This section could not be drawn ({type(error).__name__}). The tables are whole."))
         if blocks:
             drawn[heading] = blocks
             _save_figures(blocks, figures_dir)

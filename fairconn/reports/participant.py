@@ -90,17 +90,13 @@ def _run(participant: _Participant, run: dict[str, Any]) -> Iterator[Block]:
     ):
         top = svg.span(data[trace], limit)[1]
         panels.append(plot := svg.Plot(limits, (0, top), ylabel=label, width=760, height=90))
-        plot.segments(
-            censored, 0, censored, top, svg.ORANGE, "censored" * (trace == "fd"), 760 / len(frames) + 0.1
-        )
+        plot.segments(censored, 0, censored, top, svg.ORANGE, "censored" * (trace == "fd"), 760 / len(frames) + 0.1)
         plot.line(frames, data[trace])
         if limit:
             plot.rule(y=limit)
     for carpet in (name for name in ("before", "after") if name in data):
         last = carpet == "after" or "after" not in data
-        panels.append(
-            plot := svg.Plot(limits, [""], "frame" * last, f"parcels {carpet}", width=760, height=140)
-        )
+        panels.append(plot := svg.Plot(limits, [""], "frame" * last, f"parcels {carpet}", width=760, height=140))
         plot.image(data[carpet].astype(float), (-2.5, 2.5), svg.DIVERGING, "z")
     caption = "Motion, DVARS and their limits; parcel series before and after denoising. Grey is censored or missing."
     yield Figure(f"{run['name']}_frames", svg.draw(*panels), caption)

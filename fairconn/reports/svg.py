@@ -88,9 +88,7 @@ class Plot:
         if steps := "L".join(f"{a} {b}" for a, b in self._pixels(x, y)):
             self._path("M" + steps, colour, label, 'stroke-width="1.3"')
 
-    def points(
-        self, x: ArrayLike, y: ArrayLike, colour: str = BLUE, label: str = "", size: float = 8
-    ) -> None:
+    def points(self, x: ArrayLike, y: ArrayLike, colour: str = BLUE, label: str = "", size: float = 8) -> None:
         steps = "".join(f"M{a} {b}h0" for a, b in self._pixels(x, y))
         self._path(steps, colour, label, f'stroke-width="{size}" stroke-linecap="round"')
 
@@ -163,9 +161,7 @@ class Plot:
 def draw(*plots: Plot, columns: int = 1) -> str:
     """An SVG document of the panels on a grid, with their frames aligned."""
     laid = [(plot, *plot.layout()) for plot in plots]
-    lefts = [
-        max(margins[0] for *_, margins in laid[column::columns]) for column in range(min(columns, len(laid)))
-    ]
+    lefts = [max(margins[0] for *_, margins in laid[column::columns]) for column in range(min(columns, len(laid)))]
     parts, width, y = [], 0.0, 0.0
     for start in range(0, len(laid), columns):
         row, x = laid[start : start + columns], 0.0
@@ -184,11 +180,7 @@ def draw(*plots: Plot, columns: int = 1) -> str:
 
 def _text(x: float, y: float, text: str, anchor: str = "middle", turn: int = 0) -> str:
     rotation = f' transform="rotate({turn} {x:.1f} {y:.1f})"' if turn else ""
-    return (
-        f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{rotation}>{escape(text)}</text>'
-        if text
-        else ""
-    )
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{rotation}>{escape(text)}</text>' if text else ""
 
 
 def _shorten(label: str) -> str:
@@ -203,9 +195,7 @@ def _round_numbers(low: float, high: float, most: float) -> list[float]:
     return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _raster(
-    values: np.ndarray, limits: Limits, palette: Sequence[str], place: str, blank: np.ndarray | None
-) -> str:
+def _raster(values: np.ndarray, limits: Limits, palette: Sequence[str], place: str, blank: np.ndarray | None) -> str:
     anchors = np.array([list(bytes.fromhex(colour[1:])) for colour in palette])
     stops = np.linspace(0, 61, len(anchors))
     ramp = np.column_stack([np.interp(np.arange(62), stops, channel) for channel in anchors.T])

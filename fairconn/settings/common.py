@@ -41,9 +41,7 @@ class Execution(Settings):
         "SIZE",
         aliases=["--mem-mb"],
     )
-    work_dir: Path | None = setting(
-        None, "The work folder. By default, `OUTPUT/.work`.", "DIR", aliases=["-w"]
-    )
+    work_dir: Path | None = setting(None, "The work folder. By default, `OUTPUT/.work`.", "DIR", aliases=["-w"])
     use_plugin: Path | None = setting(
         None,
         "A YAML file with a Nipype `plugin` and its `plugin_args`, such as SLURM's.",

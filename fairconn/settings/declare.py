@@ -1,9 +1,8 @@
 """How a setting is declared. Flags, study-file keys, the descriptor and the reference come from this."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Any, Self, TypeVar, get_args, get_origin
@@ -11,6 +10,7 @@ from typing import Any, Self, TypeVar, get_args, get_origin
 from fairconn.errors import UsageError, suggest
 
 T = TypeVar("T")
+_DECLARED: dict[type, tuple["Declaration", ...]] = {}
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,13 @@ def setting(
     return field(default=default, metadata=details | {"low": low, "high": high})
 
 
-@cache
 def declarations(group: type["Settings"]) -> tuple[Declaration, ...]:
-    found = []
+    if group not in _DECLARED:
+        _DECLARED[group] = tuple(_declare(group))
+    return _DECLARED[group]
+
+
+def _declare(group: type["Settings"]) -> Iterator[Declaration]:
     for declared in fields(group):
         kind: Any = declared.type
         depth = 0
@@ -101,8 +105,7 @@ def declarations(group: type["Settings"]) -> tuple[Declaration, ...]:
             kind = get_args(kind)[0]
         while get_origin(kind) is tuple:
             kind, depth = get_args(kind)[0], depth + 1
-        found.append(Declaration(declared.name, kind, depth, declared.default, **declared.metadata))
-    return tuple(found)
+        yield Declaration(declared.name, kind, depth, declared.default, **declared.metadata)
 
 
 @dataclass(frozen=True)

@@ -35,14 +35,10 @@ def _axes(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         if axis not in AXES:
             raise UsageError(f"[grid] has no axis {axis!r}. {suggest(axis, AXES)}")
         if not choices or not isinstance(choices, dict if axis == "confounds" else list):
-            example = (
-                'confounds = {none = [], basic = ["age"]}' if axis == "confounds" else f'{axis} = ["a", "b"]'
-            )
+            example = 'confounds = {none = [], basic = ["age"]}' if axis == "confounds" else f'{axis} = ["a", "b"]'
             raise UsageError(f"In [grid], write {example}; found {choices!r}.")
-        named = choices.items() if axis == "confounds" else ((None, choice) for choice in choices)
-        axes[axis] = {
-            name or declared[axis].convert(choice): declared[axis].convert(choice) for name, choice in named
-        }
+        named = choices.items() if isinstance(choices, dict) else ((None, choice) for choice in choices)
+        axes[axis] = {name or declared[axis].convert(choice): declared[axis].convert(choice) for name, choice in named}
     return axes
 
 
@@ -63,17 +59,13 @@ def make_pipelines(values: Mapping[str, Any]) -> list[Pipeline]:
     if extras.regionwise:
         model = extras.regionwise_model or main.prediction.model.replace("krr", "ridge")
         regional = {"model": model, "select_top": None, "select_share": None, "select_p": None}
-        pipelines.append(
-            build(regional, regional=True, cell=(("strategy", main.sources.strategy or "main"),))
-        )
+        pipelines.append(build(regional, regional=True, cell=(("strategy", main.sources.strategy or "main"),)))
         for strategy in (name for name in axes.get("strategy", ()) if name != main.sources.strategy):
             changes = regional | {"strategy": strategy, "permutations": 0}
             pipelines.append(build(changes, regional=True, cell=(("strategy", strategy),)))
     cells = list(product(*axes.values())) if axes else []
     if len(cells) > MOST_PIPELINES:
-        raise UsageError(
-            f"[grid] has {len(cells)} pipelines; the limit is {MOST_PIPELINES}. Shorten an axis."
-        )
+        raise UsageError(f"[grid] has {len(cells)} pipelines; the limit is {MOST_PIPELINES}. Shorten an axis.")
     for labels in cells:
         cell = tuple(zip(axes, labels, strict=True))
         pipelines.append(

@@ -37,9 +37,7 @@ class Analysis(Settings):
 
     def check(self) -> None:
         if not re.fullmatch(r"\w[\w+.-]{0,80}", self.analysis):
-            raise UsageError(
-                f"--analysis names a folder, so use letters, digits, - and _; found {self.analysis!r}."
-            )
+            raise UsageError(f"--analysis names a folder, so use letters, digits, - and _; found {self.analysis!r}.")
 
 
 @dataclass(frozen=True)
@@ -87,18 +85,14 @@ class Phenotypes(Settings):
     )
     categorical: tuple[str, ...] = setting((), "Columns whose numbers are category codes.", "COLUMN")
     continuous: tuple[str, ...] = setting((), "Columns whose whole numbers are quantities.", "COLUMN")
-    decimal: str | None = setting(
-        None, "The decimal mark, where a table leaves it open.", choices=("point", "comma")
-    )
+    decimal: str | None = setting(None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"))
 
 
 @dataclass(frozen=True)
 class Variables(Settings):
     """Variables"""
 
-    targets: tuple[str, ...] = setting(
-        (), "What to predict. Without any, the cohort's QC is reported.", "COLUMN"
-    )
+    targets: tuple[str, ...] = setting((), "What to predict. Without any, the cohort's QC is reported.", "COLUMN")
     confounds: tuple[str, ...] = setting(
         (),
         "Columns, powers (age^2) and products (sex:age) to regress out; also mean_fd and mean_dvars.",
@@ -106,9 +100,7 @@ class Variables(Settings):
     )
     families: str | None = setting(None, "Relatives share this column's value and are never split.", "COLUMN")
     sites: str | None = setting(None, "Hold out whole sites of this column.", "COLUMN")
-    fold_columns: tuple[str, ...] = setting(
-        (), "Your own folds: one column of fold labels per repeat.", "COLUMN"
-    )
+    fold_columns: tuple[str, ...] = setting((), "Your own folds: one column of fold labels per repeat.", "COLUMN")
     permutation_blocks: tuple[str, ...] = setting(
         (), "People are exchanged only with those who share these columns, such as zygosity.", "COLUMN"
     )
@@ -123,19 +115,13 @@ class Prediction(Settings):
     """Prediction"""
 
     model: str = setting("krr", "The model.", choices=tuple(MODELS))
-    svr_c: float | None = setting(
-        None, "Fix SVR's C, in the target's own units, instead of tuning it.", "C", low=1e-12
-    )
+    svr_c: float | None = setting(None, "Fix SVR's C, in the target's own units, instead of tuning it.", "C", low=1e-12)
     l1_ratios: tuple[float, ...] = setting(
         (0.01, 0.1, 1.0), "The elastic net's mixes to tune among.", "RATIO", low=0.001, high=1
     )
-    select_top: int | None = setting(
-        None, "Keep this many edges, ranked on training rows. For mlr, 500.", "K", low=1
-    )
+    select_top: int | None = setting(None, "Keep this many edges, ranked on training rows. For mlr, 500.", "K", low=1)
     select_share: float | None = setting(None, "Keep this share of the edges.", "SHARE", low=1e-9, high=1)
-    select_p: float | None = setting(
-        None, "Keep the edges under this p. For cpm, 0.01.", "P", low=1e-300, high=1
-    )
+    select_p: float | None = setting(None, "Keep the edges under this p. For cpm, 0.01.", "P", low=1e-300, high=1)
     deconfound: str = setting(
         "both",
         "Take the confounds out of target and edges, the target alone, or nothing.",
@@ -143,9 +129,7 @@ class Prediction(Settings):
     )
     folds: int = setting(10, "Folds; under --sites, the sets that the sites are merged into.", "N", low=2)
     repeats: int = setting(10, "Repeats of the folds. --sites has none.", "N", low=1, high=1000)
-    held_out: int | None = setting(
-        None, "Under --sites, the sets in each test split. By default, 3 in 10.", "N", low=1
-    )
+    held_out: int | None = setting(None, "Under --sites, the sets in each test split. By default, 3 in 10.", "N", low=1)
     inner_folds: int = setting(
         0,
         "Folds for tuning. 0 leaves one family or site out, or makes 5 where a model must be refitted.",
@@ -182,9 +166,7 @@ class Extras(Settings):
         choices=tuple(m for m in MODELS if m != "krr"),
     )
     save_model: bool = setting(False, "Also fit on everybody, and save that as model.npz.")
-    apply_model: Path | None = setting(
-        None, "Test a saved model on these people instead of fitting one.", "FILE"
-    )
+    apply_model: Path | None = setting(None, "Test a saved model on these people instead of fitting one.", "FILE")
 
     def check(self) -> None:
         if self.regionwise_model and not self.regionwise:
@@ -204,13 +186,9 @@ class Audit(Settings):
         ("COLUMN", "FOCAL", "REFERENCE"),
     )
     matching: str = setting("optimal", "How the groups are matched.", choices=tuple(MATCHING))
-    match_on: tuple[str, ...] = setting(
-        (), "Match on these and the target. By default, the confounds.", "COLUMN"
-    )
+    match_on: tuple[str, ...] = setting((), "Match on these and the target. By default, the confounds.", "COLUMN")
     max_cost: float = setting(0.35, "The largest mean difference within a pair, in SDs.", "SD", low=1e-3)
-    caliper: float = setting(
-        0.25, "The largest difference in the target within a pair, in SDs.", "SD", low=1e-3
-    )
+    caliper: float = setting(0.25, "The largest difference in the target within a pair, in SDs.", "SD", low=1e-3)
     swaps: int = setting(1000, "Label swaps for `p_swap`; 0 skips them.", "N", high=100_000)
     training_population: bool = setting(
         False, "Also train on equal-sized samples with more or less of the focal group."

@@ -64,13 +64,9 @@ class Censoring(Settings):
     censor_before: int = setting(1, "Frames to censor before a flagged one.", "N")
     censor_after: int = setting(2, "Frames to censor after a flagged one.", "N")
     min_segment: int = setting(5, "Censor kept stretches with fewer frames.", "N")
-    max_censored: float = setting(
-        0.5, "Exclude a run with a larger share censored; 0 is off.", "SHARE", high=1
-    )
+    max_censored: float = setting(0.5, "Exclude a run with a larger share censored; 0 is off.", "SHARE", high=1)
     max_fd: float = setting(0.0, "Exclude a run in which any FD reaches this; 0 is off.", "MM")
-    band_stop_min: float = setting(
-        0.0, "Lower edge of a respiratory notch on the motion traces; 0 is off.", "BPM"
-    )
+    band_stop_min: float = setting(0.0, "Lower edge of a respiratory notch on the motion traces; 0 is off.", "BPM")
     band_stop_max: float = setting(0.0, "Upper edge of that notch, in breaths per minute.", "BPM")
 
     def check(self) -> None:
@@ -112,9 +108,7 @@ class Denoising(Settings):
 
     def check(self) -> None:
         if self.upper_bpf and self.lower_bpf >= self.upper_bpf:
-            raise UsageError(
-                f"--lower-bpf ({self.lower_bpf:g}) must be below --upper-bpf ({self.upper_bpf:g})."
-            )
+            raise UsageError(f"--lower-bpf ({self.lower_bpf:g}) must be below --upper-bpf ({self.upper_bpf:g}).")
 
 
 KINDS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
@@ -133,9 +127,7 @@ class Parcels(Settings):
 
     def check(self) -> None:
         # Nodes run in folders of their own. No built-in name has a dot.
-        whole = tuple(
-            str(Path(atlas).expanduser().absolute()) if "." in atlas else atlas for atlas in self.atlases
-        )
+        whole = tuple(str(Path(atlas).expanduser().absolute()) if "." in atlas else atlas for atlas in self.atlases)
         object.__setattr__(self, "atlases", whole)
 
 
@@ -160,9 +152,7 @@ class Dense(Settings):
     """Dense images"""
 
     write_dense: bool = setting(False, "Also write each run's denoised image.")
-    smoothing: float = setting(
-        0.0, "FWHM of the smoothing of that image. Connectomes are not smoothed.", "MM", high=20
-    )
+    smoothing: float = setting(0.0, "FWHM of the smoothing of that image. Connectomes are not smoothed.", "MM", high=20)
 
     def check(self) -> None:
         if self.smoothing and not self.write_dense:

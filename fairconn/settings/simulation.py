@@ -25,8 +25,6 @@ class Simulation(Settings):
 class Scans(Settings):
     """The simulated data"""
 
-    data: str = setting(
-        "images", "fMRIPrep-style images, or one file of matrices.", choices=("images", "connectomes")
-    )
+    data: str = setting("images", "fMRIPrep-style images, or one file of matrices.", choices=("images", "connectomes"))
     frames: int = setting(300, "Frames in a run, 2 s apart.", "N", low=20)
     runs: int = setting(1, "Runs of each person.", "N", low=1)

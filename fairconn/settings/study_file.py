@@ -41,9 +41,7 @@ def _convert(table: dict[str, Any], known: set[str], path: Path) -> dict[str, An
     values = {}
     for name, value in table.items():
         if name not in known:
-            raise UsageError(
-                f"{path} has no use for the key {name!r} where it stands. {suggest(name, known)}"
-            )
+            raise UsageError(f"{path} has no use for the key {name!r} where it stands. {suggest(name, known)}")
         declared = DECLARED[name]
         if declared.kind is Path:
             value = _beside(path, value)

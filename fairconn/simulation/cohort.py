@@ -50,10 +50,7 @@ class Cohort:
 def region_names(n_regions: int) -> list[str]:
     """Half in each hemisphere, with the networks in turn."""
     half = -(-n_regions // 2)
-    return [
-        f"{'LR'[i // half]}H_{NETWORKS[i % half * len(NETWORKS) // half]}_{i % half + 1}"
-        for i in range(n_regions)
-    ]
+    return [f"{'LR'[i // half]}H_{NETWORKS[i % half * len(NETWORKS) // half]}_{i % half + 1}" for i in range(n_regions)]
 
 
 def simulate_cohort(settings: Simulation = Simulation()) -> Cohort:  # noqa: B008  (frozen)
@@ -65,22 +62,23 @@ def simulate_cohort(settings: Simulation = Simulation()) -> Cohort:  # noqa: B00
 
     def familial(count: int = 1) -> np.ndarray:
         """Unit-variance traits, a third of which relatives share."""
-        return np.sqrt(1 / 3) * rng.standard_normal((count, n))[:, family] + np.sqrt(
-            2 / 3
-        ) * rng.standard_normal((count, n))
+        return np.sqrt(1 / 3) * rng.standard_normal((count, n))[:, family] + np.sqrt(2 / 3) * rng.standard_normal(
+            (count, n)
+        )
 
     def measured(trait: np.ndarray) -> np.ndarray:
         return np.sqrt(settings.explainable) * trait + np.sqrt(1 - settings.explainable) * familial()[0]
 
     age, male, motion = rng.standard_normal(n), rng.integers(2, size=n), rng.standard_normal(n)
     size = 0.7 * (2 * male - 1) + 0.7 * familial()[0]
-    signal, gap, first, second, local, unseen = familial(6)
+    signal, gap, first, second, local, unseen = map(np.asarray, familial(6))
     extra = familial(settings.extra_targets)
     site_effect = rng.standard_normal(settings.n_sites)[site]
+    planted: np.ndarray = in_b & settings.planted_gap
     targets = {
         "signal": measured(signal) + 0.3 * age,
-        "gap": measured(np.where(in_b & settings.planted_gap, unseen, gap)),
-        "shifted": measured(np.where(in_b & settings.planted_gap, second, first)),
+        "gap": measured(np.where(planted, unseen, gap)),
+        "shifted": measured(np.where(planted, second, first)),
         "local": measured(local),
         "confounded": 0.5 * (2 * male - 1) + 0.5 * size + 0.6 * rng.standard_normal(n),
         "noise": familial()[0] + 0.3 * rng.standard_normal(settings.n_sites)[site],
@@ -98,9 +96,7 @@ def simulate_cohort(settings: Simulation = Simulation()) -> Cohort:  # noqa: B00
 
     regions = region_names(settings.regions)
     networks = np.array([[f"_{network}_" in name for network in NETWORKS] for name in regions], float)
-    traits = np.column_stack(
-        [signal, gap, first, second, age, 2 * male - 1, size, motion, site_effect, *familial(8)]
-    )
+    traits = np.column_stack([signal, gap, first, second, age, 2 * male - 1, size, motion, site_effect, *familial(8)])
     patterns = rng.standard_normal((traits.shape[1], *networks.shape))
     patterns[:, 0] = 0
     loadings = 0.7 * networks + 0.1 + 0.07 * np.tensordot(traits, patterns, 1)

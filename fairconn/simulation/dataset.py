@@ -10,28 +10,25 @@ from fairconn.io.files import write_arrays, write_json, write_table
 from fairconn.io.images.nifti import write_frames
 from fairconn.settings.simulation import Scans
 from fairconn.settings.strategies import MOTION
-from fairconn.simulation.cohort import Cohort
+from fairconn.simulation.cohort import Cohort, region_names
 
 REPETITION_TIME = 2.0
-ATLAS = "atlas-Simulated_dseg"
 
 
 def write_dataset(folder: Path, cohort: Cohort, settings: Scans, seed: int = 0) -> None:
     description = {"Name": "A simulated cohort", "BIDSVersion": "1.11.1", "DatasetType": "derivative"}
-    write_json(
-        folder / "dataset_description.json", description | {"GeneratedBy": [{"Name": "fairconn-simulate"}]}
-    )
+    write_json(folder / "dataset_description.json", description | {"GeneratedBy": [{"Name": "fairconn-simulate"}]})
     write_table(folder / "participants.tsv", cohort.people)
     labels, affine = simulate_atlas(len(cohort.regions))
-    write_frames(folder / f"{ATLAS}.nii.gz", [labels.ravel("F")], labels.shape, np.int16, affine)
-    write_table(
-        folder / f"{ATLAS}.tsv", {"index": np.arange(len(cohort.regions)) + 1, "name": cohort.regions}
-    )
+    _write_atlas(folder / "atlas-Simulated_dseg", labels, affine)
+    half = -(-len(cohort.regions) // 2)
+    # Coarser atlases, for comparing pipelines, merge neighbouring parcels.
+    for size in {half // 3, half // 2, 2 * half // 3} - {0, 1}:
+        coarse = np.where(labels > 0, (labels - 1).astype(int) * size // half + 1, 0)
+        _write_atlas(folder / f"atlas-Simulated{2 * size}_dseg", coarse, affine)
     if settings.data == "connectomes":
         matrices = cohort.matrices(settings.frames * settings.runs, seed)
-        write_arrays(
-            folder / "connectomes.npz", dict(zip(cohort.people["participant_id"], matrices, strict=True))
-        )
+        write_arrays(folder / "connectomes.npz", dict(zip(cohort.people["participant_id"], matrices, strict=True)))
         return
     rng = np.random.default_rng([seed, 2])
     for person, (participant, motion) in enumerate(cohort.people[["participant_id", "motion"]].to_numpy()):
@@ -45,6 +42,13 @@ def write_dataset(folder: Path, cohort: Cohort, settings: Scans, seed: int = 0) 
             write_frames(Path(f"{image}.nii.gz"), [frames.round()], shape, np.int16, affine, REPETITION_TIME)
             write_json(Path(f"{image}.json"), {"RepetitionTime": REPETITION_TIME, "SkullStripped": True})
             write_table(Path(f"{stem}_desc-confounds_timeseries.tsv"), confounds)
+
+
+def _write_atlas(stem: Path, labels: np.ndarray, affine: np.ndarray) -> None:
+    write_frames(stem.with_suffix(".nii.gz"), [labels.ravel("F")], labels.shape, np.int16, affine)
+    write_table(
+        stem.with_suffix(".tsv"), {"index": np.arange(labels.max()) + 1, "name": region_names(int(labels.max()))}
+    )
 
 
 def simulate_atlas(n_regions: int) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +79,8 @@ def simulate_run(
     nuisance = 2 * breathing + white_matter + 0.5 * csf + 4 * motion[:, 0] + np.linspace(-4, 4, n_frames)
     inside = labels > 0
     frames = np.zeros((n_frames, len(labels)), np.float32)
-    noise = rng.standard_normal((n_frames, inside.sum()), np.float32) * (3 + 60 * jolts[:, None]).astype(
-        np.float32
-    )
-    frames[:, inside] = (1000 + 8 * series + nuisance[:, None]).astype(np.float32)[
-        :, labels[inside] - 1
-    ] + noise
+    noise = rng.standard_normal((n_frames, inside.sum()), np.float32) * (3 + 60 * jolts[:, None]).astype(np.float32)
+    frames[:, inside] = (1000 + 8 * series + nuisance[:, None]).astype(np.float32)[:, labels[inside] - 1] + noise
     dvars = np.sqrt(np.mean(np.diff(frames[:, inside], axis=0) ** 2, axis=1))
     confounds = dict(zip(MOTION, motion.T.round(5), strict=True)) | {
         "global_signal": frames[:, inside].mean(axis=1, dtype=float).round(2),

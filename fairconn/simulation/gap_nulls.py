@@ -72,9 +72,7 @@ def simulate(
     site = rng.integers(scenario.sites or 1, size=2 * n + 1)[family]
 
     def familial(count: int) -> np.ndarray:
-        return (rng.standard_normal((2 * n + 1, count))[family] + rng.standard_normal((n, count))) / np.sqrt(
-            2
-        )
+        return (rng.standard_normal((2 * n + 1, count))[family] + rng.standard_normal((n, count))) / np.sqrt(2)
 
     age, motion = (familial(2) + scenario.confounds * focal[:, None]).T
     sex = rng.random(n) < 0.5 + 0.15 * scenario.confounds * focal
@@ -126,9 +124,7 @@ def gap_draws(
     }
     for method in methods:
         tables = audit(rows, people, COMPARE, matching=method, **settings)
-        found += [
-            part.assign(matching=method) for part in _tests(tables, scenario.groups_alike and not planted)
-        ]
+        found += [part.assign(matching=method) for part in _tests(tables, scenario.groups_alike and not planted)]
         if method == "optimal":
             found.append(per_split_shuffle(rows, tables["matches"], rng).assign(matching=method))
     for one in predicted if scenario.retrains and not planted else ():
@@ -147,9 +143,7 @@ def gap_draws(
             ("reweighted", tables["mitigation"].query("strength == 1")),
         ):
             found.append(
-                pd.DataFrame(
-                    {"p": retrained["p"], "test": f"{name}: " + retrained["metric"], "matching": "optimal"}
-                )
+                pd.DataFrame({"p": retrained["p"], "test": f"{name}: " + retrained["metric"], "matching": "optimal"})
             )
     return pd.concat(found).assign(scenario=scenario.name, planted=planted)
 
@@ -164,20 +158,14 @@ def _tests(tables: dict[str, pd.DataFrame], groups_alike: bool) -> Iterator[pd.D
             yield pd.DataFrame({"p": tables["diagnostics"][f"{name}_p"], "test": name})
 
 
-def per_split_shuffle(
-    predictions: pd.DataFrame, matches: pd.DataFrame, rng: np.random.Generator
-) -> pd.DataFrame:
+def per_split_shuffle(predictions: pd.DataFrame, matches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """The published test of the COD gap, for comparison: labels are swapped anew in each repeat."""
     p = []
     for target, pairs in matches.groupby("target"):
         rows = predictions[predictions["target"] == target]
         errors = np.full((rows["repeat"].max(), rows["participant_id"].astype(int).max() + 1), np.nan)
-        errors[rows["repeat"] - 1, rows["participant_id"].astype(int)] = (
-            rows["observed"] - rows["predicted"]
-        ) ** 2
-        differences = (
-            errors[:, pairs["focal_id"].to_numpy(int)] - errors[:, pairs["reference_id"].to_numpy(int)]
-        )
+        errors[rows["repeat"] - 1, rows["participant_id"].astype(int)] = (rows["observed"] - rows["predicted"]) ** 2
+        differences = errors[:, pairs["focal_id"].to_numpy(int)] - errors[:, pairs["reference_id"].to_numpy(int)]
         differences = differences[np.isfinite(differences)]
         null = rng.choice([-1, 1], (199, len(differences))) @ differences
         p.append(np.mean(np.abs(null) > abs(differences.sum())))
@@ -186,15 +174,11 @@ def per_split_shuffle(
 
 @cache
 def _predict_abide(folder: Path, target: str, refit: int) -> tuple[CrossPrediction, pd.DataFrame]:
-    people = pd.read_csv(folder / "participants.csv", na_values=[-9999]).dropna(
-        subset=[target, *_ABIDE_CONFOUNDS]
-    )
+    people = pd.read_csv(folder / "participants.csv", na_values=[-9999]).dropna(subset=[target, *_ABIDE_CONFOUNDS])
     with np.load(folder / "timeseries_cc200.npz") as series:
         people = people[people["SUB_ID"].astype(str).isin(series.files)]
         matrices = (connectivity(series[name].astype(float)) for name in people["SUB_ID"].astype(str))
-        edges = np.array(
-            [fisher_z(matrix[np.triu_indices(len(matrix), 1)]) for matrix in matrices], np.float32
-        )
+        edges = np.array([fisher_z(matrix[np.triu_indices(len(matrix), 1)]) for matrix in matrices], np.float32)
     confounds = people[_ABIDE_CONFOUNDS].astype({"SEX": str}).reset_index(drop=True)
     return cross_predict(edges, people[[target]], confounds, repeats=2, permutations=0, seed=refit), confounds
 
@@ -230,11 +214,7 @@ def summarise(draws: pd.DataFrame) -> pd.DataFrame:
     keys = ["scenario", "matching", "test"]
     draws = draws.dropna(subset="p").reset_index(drop=True)
     truth = draws.groupby([*keys, "planted"])["adjusted_gap"].transform("mean") * draws["planted"]
-    covered = (
-        ((draws["ci_low"] <= truth) & (truth <= draws["ci_high"]))
-        .where(draws["ci_low"].notna())
-        .astype(float)
-    )
+    covered = ((draws["ci_low"] <= truth) & (truth <= draws["ci_high"])).where(draws["ci_low"].notna()).astype(float)
     draws = draws.assign(rejected=draws["p"] <= 0.05, covered=covered)
     null, planted = (draws[draws["planted"] == side].groupby(keys, sort=False) for side in (False, True))
     table = null.agg(
@@ -243,6 +223,4 @@ def summarise(draws: pd.DataFrame) -> pd.DataFrame:
         false_alarms=("rejected", "mean"),
         coverage=("covered", "mean"),
     )
-    return table.join(
-        planted.agg(power=("rejected", "mean"), planted_coverage=("covered", "mean"))
-    ).reset_index()
+    return table.join(planted.agg(power=("rejected", "mean"), planted_coverage=("covered", "mean"))).reset_index()

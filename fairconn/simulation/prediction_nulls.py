@@ -1,6 +1,7 @@
 """Error rates of the prediction tests, on targets that share only families, sites and confounds with the edges."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,7 @@ TARGETS = 10
 _PEOPLE, _REGIONS = 150, 12
 
 
-def simulate(
-    rng: np.random.Generator, n_regions: int = _REGIONS
-) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
+def simulate(rng: np.random.Generator, n_regions: int = _REGIONS) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
     family = np.repeat(np.arange(_PEOPLE), rng.choice([1, 2, 3], _PEOPLE, p=[0.3, 0.5, 0.2]))[:_PEOPLE]
     site, age = rng.integers(5, size=_PEOPLE)[family], rng.standard_normal(_PEOPLE)
 
@@ -46,9 +45,7 @@ def _whole_brain(
             else {"confounds": people[["age", "site"]]}
         )
         options = {"folds": 5, "repeats": 2, "permutations": 199, "seed": seed} | settings
-        accuracy = cross_predict(
-            edges, targets, families=people["family"], model=model, **design, **options
-        ).accuracy
+        accuracy = cross_predict(edges, targets, families=people["family"], model=model, **design, **options).accuracy
         return _rows(r=accuracy["p"], inv_nrmsd=accuracy["p_inv_nrmsd"])
 
     return draw
@@ -56,7 +53,7 @@ def _whole_brain(
 
 def _regions(seed: int) -> pd.DataFrame:
     edges, targets, people = simulate(np.random.default_rng([seed, 2]))
-    options = {"model": "ridge", "folds": 5, "repeats": 2, "permutations": 199, "seed": seed}
+    options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 2, "permutations": 199, "seed": seed}
     study = prepare_study(edges, targets, people[["age", "site"]], families=people["family"], **options)
     outcome = predict_region_block(study.model, study.features, study.problem, study.splits, range(_REGIONS))
     table = outcome.table(list(map(str, range(_REGIONS))), study.targets)
@@ -68,13 +65,8 @@ def _pipelines(seed: int) -> pd.DataFrame:
     rng = np.random.default_rng([seed, 3])
     _, targets, people = simulate(rng)
     options = {"families": people["family"], "repeats": 5, "permutations": 0, "seed": seed}
-    first, second = (
-        cross_predict(rng.standard_normal((_PEOPLE, 40)), targets, **options).outcome.scores for _ in "12"
-    )
-    p = {
-        name: [resampled_t(d, 1 / 9)[1] for d in (first - second)[:, row].T]
-        for name, row in (("r", 0), ("nrmsd", 2))
-    }
+    first, second = (cross_predict(rng.standard_normal((_PEOPLE, 40)), targets, **options).outcome.scores for _ in "12")
+    p = {name: [resampled_t(d, 1 / 9)[1] for d in (first - second)[:, row].T] for name, row in (("r", 0), ("nrmsd", 2))}
     return _rows(**p)
 
 
@@ -83,18 +75,12 @@ def _maps(seed: int) -> pd.DataFrame:
     rng, shares = np.random.default_rng([seed, 4]), {}
     _, targets, people = simulate(rng)
     for name in "ab":
-        options = {"model": "ridge", "folds": 5, "repeats": 1, "permutations": 0, "seed": seed}
-        study = prepare_study(
-            rng.standard_normal((_PEOPLE, 190)), targets, families=people["family"], **options
-        )
-        shares[name] = predict_region_block(
-            study.model, study.features, study.problem, study.splits, range(20)
-        ).shares
+        options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 1, "permutations": 0, "seed": seed}
+        study = prepare_study(rng.standard_normal((_PEOPLE, 190)), targets, families=people["family"], **options)
+        shares[name] = predict_region_block(study.model, study.features, study.problem, study.splits, range(20)).shares
     table = describe_maps(shares, study.targets, study.problem.families, np.arange(20).reshape(2, -1).T, seed)
     table = table[table["strategy"] == "b - a"]
-    return pd.DataFrame(
-        {"test": table["statistic"], "p": (table["ci_low"] * table["ci_high"] <= 0).astype(float)}
-    )
+    return pd.DataFrame({"test": table["statistic"], "p": (table["ci_low"] * table["ci_high"] <= 0).astype(float)})
 
 
 def _new_cohort(seed: int) -> pd.DataFrame:
@@ -116,16 +102,16 @@ def _new_cohort(seed: int) -> pd.DataFrame:
     return _rows(r=accuracy["p"])
 
 
-_REFITTED = {"repeats": 1, "folds": 3, "inner_folds": 3, "permutations": 19}
+_REFITTED: dict[str, Any] = {"repeats": 1, "folds": 3, "inner_folds": 3, "permutations": 19}
 CHECKS: dict[str, Callable[[int], pd.DataFrame]] = {
     "krr, site as a confound": _whole_brain("krr", n_regions=25),
     "krr, held-out sites": _whole_brain("krr", held_out_sites=True, n_regions=25),
     "ridge": _whole_brain("ridge"),
-    "ridge, top 10 edges": _whole_brain("ridge", select_top=10, **_REFITTED),  # type: ignore[arg-type]
-    "svr": _whole_brain("svr", **_REFITTED),  # type: ignore[arg-type]
-    "elastic-net": _whole_brain("elastic-net", l1_ratios=[0.5], **_REFITTED),  # type: ignore[arg-type]
-    "mlr": _whole_brain("mlr", select_top=10, **_REFITTED),  # type: ignore[arg-type]
-    "cpm": _whole_brain("cpm", select_p=0.1, **_REFITTED),  # type: ignore[arg-type]
+    "ridge, top 10 edges": _whole_brain("ridge", select_top=10, **_REFITTED),
+    "svr": _whole_brain("svr", **_REFITTED),
+    "elastic-net": _whole_brain("elastic-net", l1_ratios=[0.5], **_REFITTED),
+    "mlr": _whole_brain("mlr", select_top=10, **_REFITTED),
+    "cpm": _whole_brain("cpm", select_p=0.1, **_REFITTED),
     "region-wise ridge": _regions,
     "saved model on a new cohort": _new_cohort,
     "two pipelines": _pipelines,

@@ -102,9 +102,7 @@ def test_the_command_gives_the_python_apis_numbers(study, cohort, edges):
     np.testing.assert_allclose(
         read_tsv(folder / "accuracy.tsv")["null_r_95"], expected.accuracy["null_r_95"], atol=1e-5
     )
-    assert all(
-        json.loads(path.with_suffix(".json").read_text())["Description"] for path in folder.glob("*.tsv")
-    )
+    assert all(json.loads(path.with_suffix(".json").read_text())["Description"] for path in folder.glob("*.tsv"))
 
 
 def test_numbers_do_not_depend_on_workers_or_row_order(study, dataset, cohort, tmp_path):
@@ -132,9 +130,7 @@ def test_numbers_do_not_depend_on_workers_or_row_order(study, dataset, cohort, t
         "--folds",
         4,
     )
-    fairconn(
-        dataset, tmp_path / "parallel", "group", *common, *flags, "--phenotypes", shuffled, "--nprocs", 2
-    )
+    fairconn(dataset, tmp_path / "parallel", "group", *common, *flags, "--phenotypes", shuffled, "--nprocs", 2)
     assert contents(tmp_path / "parallel/group/main") == contents(study(*flags)[0])
 
 
@@ -227,20 +223,14 @@ def test_changed_data_or_version_is_never_reused(study, dataset, cohort, tmp_pat
 def test_outside_predictions_are_audited_like_ours(study, tmp_path):
     flags = *COMPARE, "--confounds", "age", "--families", "family"
     folder, _ = study(*flags, "--repeats", 2)
-    read_tsv(folder / "predictions.tsv").sample(frac=1, random_state=0).to_csv(
-        tmp_path / "theirs.csv", index=False
-    )
+    read_tsv(folder / "predictions.tsv").sample(frac=1, random_state=0).to_csv(tmp_path / "theirs.csv", index=False)
     audited, _ = study(*flags, "--predictions", tmp_path / "theirs.csv")
     ours, theirs = (
-        read_tsv(path / "fairness.tsv").set_index(["target", "metric"]).sort_index()
-        for path in (folder, audited)
+        read_tsv(path / "fairness.tsv").set_index(["target", "metric"]).sort_index() for path in (folder, audited)
     )
     pd.testing.assert_frame_equal(ours, theirs)
     assert read_tsv(audited / "accuracy.tsv")["p"].isna().all()
-    assert (
-        "need the connectomes"
-        in study(*flags, "--predictions", tmp_path / "theirs.csv", "--mitigation", code=64)[1]
-    )
+    assert "need the connectomes" in study(*flags, "--predictions", tmp_path / "theirs.csv", "--mitigation", code=64)[1]
 
 
 def test_train_on_one_cohort_and_test_on_another_by_region_name(study, cohort, tmp_path):
@@ -263,9 +253,7 @@ def test_train_on_one_cohort_and_test_on_another_by_region_name(study, cohort, t
     same, other = (
         study("--connectomes", tmp_path / name / "{participant}.tsv", *flags)[0] for name in ("same", "other")
     )
-    np.testing.assert_allclose(
-        *(read_tsv(folder / "predictions.tsv")["predicted"] for folder in (same, other))
-    )
+    np.testing.assert_allclose(*(read_tsv(folder / "predictions.tsv")["predicted"] for folder in (same, other)))
     assert read_tsv(other / "accuracy.tsv").iloc[0][["n", "predictable"]].tolist() == [50, True]
     assert "lack" in study(*flags, code=65)[1]
 

@@ -31,9 +31,7 @@ def load(folder, known=(), selection=None, **settings):
 
 
 def save_cifti(path, values):
-    models = [
-        (name, nb.cifti2.BrainModelAxis.from_surface([i], 5, "CortexLeft")) for i, name in enumerate(NAMES)
-    ]
+    models = [(name, nb.cifti2.BrainModelAxis.from_surface([i], 5, "CortexLeft")) for i, name in enumerate(NAMES)]
     parcels = nb.cifti2.ParcelsAxis.from_brain_models(models)
     nb.Cifti2Image(
         values, (parcels if "pconn" in path.name else nb.cifti2.SeriesAxis(0, 1, len(values)), parcels)
@@ -61,9 +59,7 @@ WRITERS = {
 def test_every_format(tmp_path, name, flag):
     ending = name.replace("ptseries", "pconn") if flag == "connectomes" else name
     for number, series in enumerate(SERIES, 1):
-        WRITERS[name](
-            tmp_path / f"sub-0{number}_{ending}", series if flag == "timeseries" else np.corrcoef(series.T)
-        )
+        WRITERS[name](tmp_path / f"sub-0{number}_{ending}", series if flag == "timeseries" else np.corrcoef(series.T))
     np.testing.assert_allclose(
         load(tmp_path, **{flag: tmp_path / f"{{participant}}_{ending}"})[0], list(map(z, SERIES)), atol=1e-6
     )
@@ -87,9 +83,7 @@ def test_abides_original_files_and_triangles(data, tmp_path):
 
 def test_orientation_is_inferred_only_when_the_cohort_proves_it(tmp_path):
     np.savez(tmp_path / "proved.npz", **{str(i): series.T for i, series in enumerate(SERIES)})
-    np.testing.assert_allclose(
-        load(tmp_path, timeseries=tmp_path / "proved.npz")[0], list(map(z, SERIES)), atol=1e-6
-    )
+    np.testing.assert_allclose(load(tmp_path, timeseries=tmp_path / "proved.npz")[0], list(map(z, SERIES)), atol=1e-6)
     np.savez(tmp_path / "open.npz", **{str(i): series[:30].T for i, series in enumerate(SERIES)})
     with pytest.raises(InputError, match="--timeseries-layout"):
         load(tmp_path, timeseries=tmp_path / "open.npz")
@@ -130,9 +124,7 @@ def test_files_are_read_once_until_one_changes(tmp_path, monkeypatch):
         load(tmp_path, timeseries=tmp_path / "{participant}.npy")
     assert len(read) == 3
     np.save(tmp_path / "0.npy", SERIES[1])
-    np.testing.assert_allclose(
-        load(tmp_path, timeseries=tmp_path / "{participant}.npy")[0][0], z(SERIES[1]), atol=1e-6
-    )
+    np.testing.assert_allclose(load(tmp_path, timeseries=tmp_path / "{participant}.npy")[0][0], z(SERIES[1]), atol=1e-6)
     assert len(list((tmp_path / "cache").iterdir())) == 1
 
 
@@ -145,9 +137,7 @@ def test_pickles_and_absurd_headers_are_refused(tmp_path, study):
     np.savez(tmp_path / "pickled.npz", description=np.array([Trap()]))
     np.save(tmp_path / "1_pickled.npy", np.array([Trap()]))
     with (tmp_path / "1_absurd.npy").open("wb") as stream:
-        np.lib.format.write_array_header_1_0(
-            stream, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)}
-        )
+        np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)})
     with zipfile.ZipFile(tmp_path / "absurd.npz", "w") as archive:
         archive.write(tmp_path / "1_absurd.npy", "1.npy")
     for name in ("pickled.npz", "absurd.npz", "{participant}_pickled.npy", "{participant}_absurd.npy"):
@@ -178,13 +168,10 @@ def test_xcpd_matrices_count_each_run_once(tmp_path, ending):
     ):
         table = pd.DataFrame(np.corrcoef(series.T), pd.Index(NAMES, name="Node"), NAMES)
         table.loc["e"] = table["e"] = np.nan
-        scans.save_table(
-            tmp_path / f"sub-01/ses-1/func/sub-01_ses-1_task-rest_{name}.tsv", table.reset_index()
-        )
+        scans.save_table(tmp_path / f"sub-01/ses-1/func/sub-01_ses-1_task-rest_{name}.tsv", table.reset_index())
     for direction, motion in (("LR", 0.1), ("RL", 0.3)):
         scans.save_table(
-            tmp_path
-            / f"sub-01/ses-1/func/sub-01_ses-1_task-rest_dir-{direction}_run-1_space-fsLR_desc-linc_qc.tsv",
+            tmp_path / f"sub-01/ses-1/func/sub-01_ses-1_task-rest_dir-{direction}_run-1_space-fsLR_desc-linc_qc.tsv",
             {"mean_fd": [motion]},
         )
     edges, source = load(tmp_path)
@@ -229,11 +216,7 @@ def test_giga_connectome(tmp_path, style):
     (tmp_path / "sub-1/func/sub-1_task-rest_desc-denoiseScrubbing.2+gsr_timeseries.json").write_text(
         json.dumps({"MeanFramewiseDisplacement": 0.2})
     )
-    atlas = (
-        "Schaefer2018{}Parcels7Networks"
-        if style.startswith("seg")
-        else "Schaefer20187Networks{}Parcels7Networks"
-    )
+    atlas = "Schaefer2018{}Parcels7Networks" if style.startswith("seg") else "Schaefer20187Networks{}Parcels7Networks"
     with pytest.raises(InputError, match="Choose with --strategy"):
         load(tmp_path)
     edges, source = load(tmp_path, strategy="scrubbing.2+gsr", atlas=atlas.format(5))
@@ -245,16 +228,12 @@ def test_giga_connectome(tmp_path, style):
 
 def test_sessions_share_a_fold_unless_one_is_chosen(study, cohort, tmp_path):
     root, rows = tmp_path / "xcpd", []
-    for number, (session, event) in enumerate(
-        (("00A", "baseline_year_1_arm_1"), ("02A", "2_year_follow_up_y_arm_1"))
-    ):
-        rows.append(
-            cohort.people[:80].assign(eventname=event, signal=cohort.people["signal"] + 1000 * number)
-        )
-        for person, values in zip(
-            cohort.people["participant_id"][:80], cohort.matrices(seed=number), strict=False
-        ):
-            name = f"{person}/ses-{session}/func/{person}_ses-{session}_task-rest_seg-A_stat-pearsoncorrelation_relmat.tsv"
+    for number, (session, event) in enumerate((("00A", "baseline_year_1_arm_1"), ("02A", "2_year_follow_up_y_arm_1"))):
+        rows.append(cohort.people[:80].assign(eventname=event, signal=cohort.people["signal"] + 1000 * number))
+        for person, values in zip(cohort.people["participant_id"][:80], cohort.matrices(seed=number), strict=False):
+            name = (
+                f"{person}/ses-{session}/func/{person}_ses-{session}_task-rest_seg-A_stat-pearsoncorrelation_relmat.tsv"
+            )
             scans.save_table(root / name, pd.DataFrame(values, columns=cohort.regions))
     scans.save_table(root / "participants.tsv", pd.concat(rows))
     folder, _ = study("--compare", "group", "B", "A", root=root)
@@ -262,9 +241,7 @@ def test_sessions_share_a_fold_unless_one_is_chosen(study, cohort, tmp_path):
     assert table.groupby("participant_id")["fold"].agg(["size", "nunique"]).eq([2, 1]).all(axis=None)
     assert table.groupby("session")["observed"].mean().diff().iloc[1] == pytest.approx(1000)
     assert read_tsv(folder / "fairness.tsv")["p"].notna().all()
-    assert list(
-        read_tsv(study("--session-label", "baselineYear1Arm1", root=root)[0] / "accuracy.tsv")["n"]
-    ) == [80, 80]
+    assert list(read_tsv(study("--session-label", "baselineYear1Arm1", root=root)[0] / "accuracy.tsv")["n"]) == [80, 80]
 
 
 def test_cohort_qc_finds_motion_and_an_outlier(dataset, cohort, tmp_path):
@@ -288,6 +265,4 @@ def test_cohort_qc_finds_motion_and_an_outlier(dataset, cohort, tmp_path):
         np.median(np.abs(np.corrcoef(cohort.people["motion"], edges.T)[0, 1:])), abs=1e-5
     )
     assert list(read_tsv(folder / "qc_people.tsv").query("outlying")["participant_id"]) == ["sub-008"]
-    assert (
-        summary["distance_dependence"].notna().all() and "sub-008" not in (folder / "report.html").read_text()
-    )
+    assert summary["distance_dependence"].notna().all() and "sub-008" not in (folder / "report.html").read_text()

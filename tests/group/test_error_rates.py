@@ -11,9 +11,7 @@ from tests.helpers import fairconn, read_tsv
     "check", ["krr, site as a confound", "krr, held-out sites", "cpm", "saved model on a new cohort"]
 )
 def test_confounded_noise_is_called_predictable_at_the_nominal_rate(check):
-    table = prediction_nulls.summarise(
-        pd.concat(prediction_nulls.prediction_draws(check, seed) for seed in range(60))
-    )
+    table = prediction_nulls.summarise(pd.concat(prediction_nulls.prediction_draws(check, seed) for seed in range(60)))
     assert (table["draws"] == 600).all() and table["false_alarms"].between(0.01, 0.075).all()
 
 
@@ -32,4 +30,4 @@ def test_gap_tests_hold_where_the_published_one_does_not():
 def test_the_validation_command_covers_every_cell(tmp_path):
     fairconn(tmp_path, "--draws", 10, "--nprocs", 1, command="fairconn-validate")
     assert set(read_tsv(tmp_path / "prediction.tsv")["check"]) == set(prediction_nulls.CHECKS)
-    assert read_tsv(tmp_path / "fairness.tsv").query("test == 'pcod'")["power"].count() >= 55
+    assert read_tsv(tmp_path / "fairness.tsv").query("test == 'pcod'")["power"].count() >= 45

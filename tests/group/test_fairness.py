@@ -97,9 +97,7 @@ def test_the_tables_equal_a_naive_audit(cohort, predicted):
     own = {name: table[table["target"] == "gap"] for name, table in tables.items()}
     focal, reference = (own["matches"][side].to_numpy(int) for side in ("focal_id", "reference_id"))
     everybody = (
-        predicted.predictions.query("target == 'gap'")
-        .astype({"participant_id": int})
-        .set_index("participant_id")
+        predicted.predictions.query("target == 'gap'").astype({"participant_id": int}).set_index("participant_id")
     )
     rows = everybody.loc[[*focal, *reference]]
     y, p = rows["observed"], rows["predicted"]
@@ -120,9 +118,9 @@ def test_the_tables_equal_a_naive_audit(cohort, predicted):
     ).astype(float)
     fairness = own["fairness"].set_index("metric")
     for metric, row in fairness.iterrows():
-        fit = sm.OLS(
-            losses[metric], covariates.loc[losses.index].assign(y=losses["y"], y2=losses["y"] ** 2)
-        ).fit(cov_type="HC2")
+        fit = sm.OLS(losses[metric], covariates.loc[losses.index].assign(y=losses["y"], y2=losses["y"] ** 2)).fit(
+            cov_type="HC2"
+        )
         t = stats.t(len(focal) - 1)
         expected = [
             fit.params["B"],
@@ -133,9 +131,7 @@ def test_the_tables_equal_a_naive_audit(cohort, predicted):
         assert list(row[["adjusted_gap", "p", "ci_low", "detectable_gap"]]) == pytest.approx(expected)
     r = [stats.pearsonr(y[side], p[side]).statistic for side in (focal, reference)]
     differences = losses.loc[focal].to_numpy() - losses.loc[reference].to_numpy()
-    assert list(fairness["gap"]) == pytest.approx(
-        [differences[:, 0].mean(), r[1] - r[0], differences[:, 2].mean()]
-    )
+    assert list(fairness["gap"]) == pytest.approx([differences[:, 0].mean(), r[1] - r[0], differences[:, 2].mean()])
     flips = np.random.default_rng(1).choice([-1, 1], (20_000, len(focal))) @ differences[:, 2]
     counted = fairness.loc["shift", ["gap", "adjusted_gap"]].abs().min() * len(focal)
     assert fairness.loc["shift", "p_swap"] == pytest.approx(np.mean(np.abs(flips) >= counted), abs=0.05)
@@ -154,9 +150,7 @@ def test_the_tables_equal_a_naive_audit(cohort, predicted):
     ].item() == pytest.approx(levene, abs=0.01)
     age, balance = people.groupby("group")["age"], own["balance"].set_index("variable").loc["age"]
     assert balance["smd_before"] == pytest.approx(age.mean().diff().iloc[1] / np.sqrt(age.var().mean()))
-    assert balance["p"] == pytest.approx(
-        stats.ttest_rel(people["age"][focal], people["age"][reference]).pvalue
-    )
+    assert balance["p"] == pytest.approx(stats.ttest_rel(people["age"][focal], people["age"][reference]).pvalue)
     assert sorted([*own["unmatched"]["participant_id"], *focal, *reference]) == list(range(160))
 
 
@@ -165,17 +159,14 @@ def test_a_group_of_three_is_not_estimable(cohort, predicted):
     table = audit(predicted, people, ("group", "each", "A"))["fairness"].set_index("comparison")
     small = table.loc["group: C vs A"]
     assert (
-        small[["gap", "adjusted_gap", "p", "q"]].isna().all(axis=None)
-        and small["reason"].str.contains("3 focal").all()
+        small[["gap", "adjusted_gap", "p", "q"]].isna().all(axis=None) and small["reason"].str.contains("3 focal").all()
     )
     assert table.loc["group: B vs A", "p"].notna().all()
 
 
 def test_intersections_and_everybody_else(cohort, predicted):
     table = (
-        audit(predicted, cohort.people, [("group:sex", "B:F", "A:F"), ("site", "site01", "others")])[
-            "fairness"
-        ]
+        audit(predicted, cohort.people, [("group:sex", "B:F", "A:F"), ("site", "site01", "others")])["fairness"]
         .groupby("comparison")
         .first()
     )
@@ -191,9 +182,7 @@ def test_a_planted_gap_is_found_for_nine_targets_in_ten():
     rng = np.random.default_rng(0)
     focal, traits = np.arange(700) < 140, rng.standard_normal((700, 30))
     edges = traits @ rng.standard_normal((30, 600)) * 0.3 + rng.standard_normal((700, 600))
-    y = np.where(focal[:, None], rng.standard_normal(traits.shape), traits) + rng.standard_normal(
-        traits.shape
-    )
+    y = np.where(focal[:, None], rng.standard_normal(traits.shape), traits) + rng.standard_normal(traits.shape)
     table = audit(
         cross_predict(edges, y, repeats=1, permutations=0),
         pd.DataFrame({"group": np.where(focal, "B", "A")}),
@@ -213,12 +202,8 @@ def test_training_on_the_focal_group_and_reweighting_narrow_the_gap():
         repeats=1,
         permutations=0,
     )
-    tables = audit(
-        predicted, cohort.people, COMPARE, training_population=True, mitigation=True, patterns=True
-    )
-    shares, weights = (
-        tables[name].query("metric == 'pcod'") for name in ("training_population", "mitigation")
-    )
+    tables = audit(predicted, cohort.people, COMPARE, training_population=True, mitigation=True, patterns=True)
+    shares, weights = (tables[name].query("metric == 'pcod'") for name in ("training_population", "mitigation"))
     assert (
         shares["adjusted_gap"].is_monotonic_decreasing
         and shares["n_train"].nunique() == 1
@@ -235,15 +220,12 @@ def test_training_on_the_focal_group_and_reweighting_narrow_the_gap():
 
 def test_pattern_similarity_equals_the_edgewise_formula(cohort, edges):
     people, confounds = cohort.people, cohort.people[["age"]]
-    predicted = cross_predict(
-        edges, people[["signal"]], confounds, model="ridge", repeats=1, folds=3, permutations=0
-    )
+    predicted = cross_predict(edges, people[["signal"]], confounds, model="ridge", repeats=1, folds=3, permutations=0)
     tables, expected = audit(predicted, people, COMPARE, patterns=True), []
     for split, penalty in zip(predicted.study.splits, predicted.outcome.penalties[:, 0], strict=True):
         train = np.setdiff1d(np.arange(160), split.test)
         x, y = (
-            naive.residualise(values, confounds.to_numpy(), train)
-            for values in (edges, people["signal"].to_numpy())
+            naive.residualise(values, confounds.to_numpy(), train) for values in (edges, people["signal"].to_numpy())
         )
         fitted = naive.kernel_ridge(x @ x.T / (x[train] ** 2).sum(axis=1).mean(), y, train, train, penalty)
         tested = np.intersect1d(split.test, tables["matches"]["focal_id"].to_numpy(int))

@@ -34,16 +34,12 @@ def load(folder, content, name="table.csv", **settings):
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Scores, wave 1,,\n\n,,\n" + CLEAN.replace("\nsub-02", "\n,,\n\nsub-02") + "\nExported today\n",
-        CLEAN.replace("participant_id,score", " Participant_ID , SCORE").replace(
-            ",Rome\nsub-03", ", rome \nSUB-003"
-        ),
+        CLEAN.replace("participant_id,score", " Participant_ID , SCORE").replace(",Rome\nsub-03", ", rome \nSUB-003"),
         CLEAN.replace("sub-0", "")
         .replace("1.5", '"1,5"')
         .replace("-20.25", '"\N{MINUS SIGN}20,25"')
         .replace(",,", ",#N/A,"),
-        CLEAN.replace("\n", "\nThe NDAR Global Unique Identifier,A score,A site\n", 1).replace(
-            "sub-0", "NDAR_INV"
-        ),
+        CLEAN.replace("\n", "\nThe NDAR Global Unique Identifier,A score,A site\n", 1).replace("sub-0", "NDAR_INV"),
     ],
 )
 def test_every_saving_gives_the_clean_result(tmp_path, text):
@@ -53,14 +49,10 @@ def test_every_saving_gives_the_clean_result(tmp_path, text):
 
 
 def test_excel_and_parquet_are_joined(tmp_path):
-    table = pd.DataFrame(
-        {"Subject": [1, 2, 3], "score": [1.5, -20.25, np.nan], "Family_ID": ["a_1", "a_1", "b_2"]}
-    )
+    table = pd.DataFrame({"Subject": [1, 2, 3], "score": [1.5, -20.25, np.nan], "Family_ID": ["a_1", "a_1", "b_2"]})
     table[["Subject", "score"]].to_excel(tmp_path / "open.xlsx", startrow=2, index=False)
     table[["Subject", "Family_ID"]][::-1].to_parquet(tmp_path / "restricted.parquet")
-    tables = PhenotypeTables(
-        tmp_path, Phenotypes(phenotypes=[tmp_path / "open.xlsx", tmp_path / "restricted.parquet"])
-    )
+    tables = PhenotypeTables(tmp_path, Phenotypes(phenotypes=[tmp_path / "open.xlsx", tmp_path / "restricted.parquet"]))
     np.testing.assert_array_equal(tables.numbers("score", VISITS), table["score"])
     assert list(tables.categories("family_id", VISITS)) == list(table["Family_ID"])
 
@@ -121,18 +113,9 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 
 def test_one_child_and_one_visit_have_one_key():
     assert (
-        len(
-            {
-                participant_key(text)
-                for text in ("NDAR_INV0AB12", "NDARINV0AB12", "sub-NDARINV0AB12", "sub-0AB12")
-            }
-        )
-        == 1
+        len({participant_key(text) for text in ("NDAR_INV0AB12", "NDARINV0AB12", "sub-NDARINV0AB12", "sub-0AB12")}) == 1
     )
-    assert (
-        len({session_key(text) for text in ("baseline_year_1_arm_1", "ses-baselineYear1Arm1", "ses-00A")})
-        == 1
-    )
+    assert len({session_key(text) for text in ("baseline_year_1_arm_1", "ses-baselineYear1Arm1", "ses-00A")}) == 1
     assert session_key("2_year_follow_up_y_arm_1") == session_key("ses-02A") != session_key("ses-00A")
 
 
@@ -171,7 +154,7 @@ def test_real_levels_sessions_and_shifted_cells(data):
     np.testing.assert_allclose(
         tables.numbers("AGE_AT_SCAN", visits), pd.read_csv(path, usecols=["AGE_AT_SCAN "]).iloc[:, 0]
     )
-    with pytest.raises(InputError, match="'EYE_STATUS_AT_SCAN'.*pushed the later cells"):
+    with pytest.raises(InputError, match=r"'EYE_STATUS_AT_SCAN'.*pushed the later cells"):
         tables.categories("EYE_STATUS_AT_SCAN", visits)
 
 
@@ -186,8 +169,7 @@ def test_drops_are_counted_and_groups_can_be_named_by_label(study, cohort, tmp_p
     table.with_suffix(".json").write_text(json.dumps({"group": {"Levels": {"1": "first", "2": "second"}}}))
     folder, printed = study("--phenotypes", table, "--confounds", "age", "--compare", "group", "Second", "1")
     assert (
-        "160 were scanned; 5 have no phenotype row; 2 lack age; 1 lack every target; 152 are in the analysis"
-        in printed
+        "160 were scanned; 5 have no phenotype row; 2 lack age; 1 lack every target; 152 are in the analysis" in printed
     )
     assert "have no phenotype row" in (folder / "report.html").read_text() and "add --families" in printed
     assert list(read_tsv(folder / "accuracy.tsv")["n"]) == [152, 151]
@@ -197,7 +179,8 @@ def test_drops_are_counted_and_groups_can_be_named_by_label(study, cohort, tmp_p
 def test_study_files_as_people_save_them(tmp_path):
     path = tmp_path / "study.toml"
     path.write_bytes(
-        '\ufeff Fd-Thresh = 0.2\r\nTARGETS = " iq "\r\n[Group]\r\nModel = "KRR"\r\nphenotypes = ["a.csv"]\r\ncompare = [["dx", 1, 2]]\r\n'.encode()
+        '\ufeff Fd-Thresh = 0.2\r\nTARGETS = " iq "\r\n[Group]\r\nModel = "KRR"\r\nphenotypes = '
+        '["a.csv"]\r\ncompare = [["dx", 1, 2]]\r\n'.encode()
     )
     assert read_study_file(path, "group") == {
         "targets": ("iq",),

@@ -32,9 +32,7 @@ def test_no_target_reaches_its_own_or_a_relatives_prediction(cohort, edges, vari
     family = people["family"] == people["family"].value_counts().index[0]
     targets = people[["signal"]].mask(people.index.to_series() % 25 == 24)
     results = [
-        cross_predict(
-            edges, y, people[["age", "site"]], families=people["family"], **QUICK, **variant
-        ).predictions
+        cross_predict(edges, y, people[["age", "site"]], families=people["family"], **QUICK, **variant).predictions
         for y in (targets, targets.add(500 * family, axis=0))
     ]
     own = results[0]["participant_id"].isin(people.index[family])
@@ -62,9 +60,7 @@ def test_selection_inside_the_folds_finds_nothing_in_noise():
 def test_split_families_would_leak_and_whole_ones_do_not():
     rng, family = np.random.default_rng(0), np.arange(200) // 2
     edges, y = (rng.standard_normal((100, k))[family] + 0.3 * rng.standard_normal((200, k)) for k in (400, 4))
-    whole, split = (
-        cross_predict(edges, y, families=labels, repeats=1, permutations=0) for labels in (family, None)
-    )
+    whole, split = (cross_predict(edges, y, families=labels, repeats=1, permutations=0) for labels in (family, None))
     assert whole.accuracy["r"].mean() < 0.15 < 0.6 < split.accuracy["r"].mean()
     fold = Fold(
         whole.study.problem,
@@ -86,9 +82,7 @@ def test_a_copied_scan_stays_in_one_fold(cohort, edges):
 def test_a_confounded_target_stops_being_predictable(cohort, edges):
     people = cohort.people
     raw, adjusted = (
-        cross_predict(
-            edges, people[["confounded", "signal"]], confounds, families=people["family"], repeats=2
-        ).accuracy
+        cross_predict(edges, people[["confounded", "signal"]], confounds, families=people["family"], repeats=2).accuracy
         for confounds in (None, people[["sex", "brain_size"]])
     )
     assert list(raw["predictable"]) == [True, True] and list(adjusted["predictable"]) == [False, True]
@@ -111,9 +105,7 @@ def test_a_planted_region_tops_its_map(cohort, edges):
 
 def test_accuracy_is_the_mean_of_the_folds_scores(cohort, edges):
     result = cross_predict(edges, cohort.people["signal"], cohort.people[["age"]], repeats=2, permutations=0)
-    folds = [
-        (rows["observed"], rows["predicted"]) for _, rows in result.predictions.groupby(["repeat", "fold"])
-    ]
+    folds = [(rows["observed"], rows["predicted"]) for _, rows in result.predictions.groupby(["repeat", "fold"])]
     expected = {
         "r": np.mean([stats.pearsonr(y, p).statistic for y, p in folds]),
         "pcod": np.mean([1 - metrics.mean_squared_error(y, p) / (y**2).mean() for y, p in folds]),
@@ -126,10 +118,7 @@ def test_accuracy_is_the_mean_of_the_folds_scores(cohort, edges):
 
 def test_any_scikit_learn_regressor_and_the_patterns(cohort, edges):
     y, age = cohort.people["signal"].to_numpy(), cohort.people[["age"]]
-    assert (
-        cross_predict(edges, y, age, model=neighbors.KNeighborsRegressor(), **QUICK).accuracy["r"].item()
-        > 0.2
-    )
+    assert cross_predict(edges, y, age, model=neighbors.KNeighborsRegressor(), **QUICK).accuracy["r"].item() > 0.2
     result, expected = cross_predict(edges, y, age, model="ridge", **QUICK), np.zeros((2, edges.shape[1]))
     for split, penalty in zip(result.study.splits, result.outcome.penalties[:, 0], strict=True):
         train = training_rows(result.study.problem, split)
@@ -161,9 +150,7 @@ def test_wus_nine_confounds_can_be_written():
         rng.standard_normal(50),
         np.arange(40),
     )
-    np.testing.assert_allclose(
-        naive.residualise(y, ours[:, 1:], train), naive.residualise(y, theirs, train), atol=1e-7
-    )
+    np.testing.assert_allclose(naive.residualise(y, ours[:, 1:], train), naive.residualise(y, theirs, train), atol=1e-7)
 
 
 @given(st.lists(st.integers(0, 30), min_size=40, max_size=90), st.integers(2, 5), st.integers(0, 99))
@@ -179,9 +166,7 @@ def test_folds_are_a_partition_of_whole_families(labels, n_folds, seed):
 def test_sites_give_120_splits_and_a_family_fuses_its_sites():
     sites, rows = np.arange(420) // 20, np.arange(420)
     found = (
-        design.Relations(rows, np.where(rows == 419, 0, rows), sites, sites)
-        .joined(rows)
-        .splits(design.Prediction())
+        design.Relations(rows, np.where(rows == 419, 0, rows), sites, sites).joined(rows).splits(design.Prediction())
     )
     assert len(found) == 120 and (np.bincount(np.concatenate([split.test for split in found])) == 36).all()
     assert all((0 in split.test) == (400 in split.test) and len(split.test) % 20 == 0 for split in found)
@@ -194,8 +179,8 @@ def test_shuffles_keep_families_kinds_and_sessions(seed):
     families, present = rng.integers(18, size=30)[persons], rng.random(60) < 0.9
     kinds = 2 * rng.integers(2, size=18)[families] + session
     sources = Shuffler(families, kinds, persons, 20, seed).sources(present)
-    assert (np.sort(sources, axis=0).T == np.arange(60)).all() and (sources != np.arange(60)[:, None]).any()
-    assert (kinds[sources].T == kinds).all() and (sources[~present].T == np.flatnonzero(~present)).all()
+    assert (np.arange(60) == np.sort(sources, axis=0).T).all() and (sources != np.arange(60)[:, None]).any()
+    assert (kinds == kinds[sources].T).all() and (np.flatnonzero(~present) == sources[~present].T).all()
     for labels in (families, persons):
         assert (pd.DataFrame(labels[sources][present]).groupby(labels[present]).nunique() == 1).all(axis=None)
 
@@ -228,9 +213,7 @@ def test_resampled_t_and_map_summaries():
 def test_a_saved_model_predicts_as_its_fold_did(cohort, edges, tmp_path, variant):
     people, confounds = cohort.people, cohort.people[["age", "sex"]]
     y = people[["signal", "gap"]].mask(np.column_stack([people.index % 30 == 0, people.index % 3 == 0]))
-    result = cross_predict(
-        edges, y, confounds, own_folds=people.index >= 120, inner_folds=3, permutations=0, **variant
-    )
+    result = cross_predict(edges, y, confounds, own_folds=people.index >= 120, inner_folds=3, permutations=0, **variant)
     fitted = ConnectomeRegressor(inner_folds=3, **variant).fit(edges[:120], y[:120], confounds[:120])
     model, regions, _ = model_file.load_model(
         model_file.save_model(tmp_path / "model.npz", fitted.model_, cohort.regions)
@@ -240,17 +223,13 @@ def test_a_saved_model_predicts_as_its_fold_did(cohort, edges, tmp_path, variant
         result.outcome.predicted[120:],
         atol=0.3 if variant.get("model") == "svr" else 2e-3,
     )
-    np.testing.assert_allclose(
-        y[120:] - model.confound_part(confounds[120:]), result.outcome.observed[120:], atol=1e-8
-    )
+    np.testing.assert_allclose(y[120:] - model.confound_part(confounds[120:]), result.outcome.observed[120:], atol=1e-8)
     assert regions == cohort.regions
 
 
 def test_a_model_of_format_1_still_opens():
     model, regions, kind = model_file.load_model(ROOT / "tests/stored/model-format-1.npz")
-    predicted = model.predict(
-        np.linspace(-1, 1, 56).reshape(2, 28), pd.DataFrame({"age": [25, 35], "sex": ["F", "M"]})
-    )
+    predicted = model.predict(np.linspace(-1, 1, 56).reshape(2, 28), pd.DataFrame({"age": [25, 35], "sex": ["F", "M"]}))
     assert (len(regions), kind, model.targets) == (8, "pearson", ["signal"])
     np.testing.assert_allclose(predicted[:, 0], [-13.53792, -8.46362], atol=1e-4)
 

@@ -23,15 +23,8 @@ SHAPES = {"few edges": (90, 20), "many edges": (90, 300), "single precision": (4
 def make_view(n_people, n_edges, missing=0.0, weights=False, draws=0, **settings):
     rng = np.random.default_rng(n_people + n_edges)
     confounds = np.column_stack([rng.standard_normal((n_people, 2)), rng.integers(2, size=n_people)])
-    edges = 0.3 + 0.2 * (
-        rng.standard_normal((n_people, n_edges)) + confounds @ rng.standard_normal((3, n_edges))
-    )
-    y = (
-        50
-        + edges[:, :10] @ rng.standard_normal((10, 3))
-        + confounds[:, :1]
-        + 0.3 * rng.standard_normal((n_people, 3))
-    )
+    edges = 0.3 + 0.2 * (rng.standard_normal((n_people, n_edges)) + confounds @ rng.standard_normal((3, n_edges)))
+    y = 50 + edges[:, :10] @ rng.standard_normal((10, 3)) + confounds[:, :1] + 0.3 * rng.standard_normal((n_people, 3))
     y[rng.random(y.shape) < missing] = np.nan
     families, shuffled = (
         rng.integers(n_people // 2, size=n_people),
@@ -120,15 +113,11 @@ def test_closed_form_tuning_equals_refitting_with_covariates(shape, inner_folds,
             )
             slopes = np.linalg.pinv(own.T @ inverse @ own) @ own.T @ inverse @ y[~held]
             errors = (
-                y[held]
-                - covariates[held] @ slopes
-                - kernel[np.ix_(held, ~held)] @ inverse @ (y[~held] - own @ slopes)
+                y[held] - covariates[held] @ slopes - kernel[np.ix_(held, ~held)] @ inverse @ (y[~held] - own @ slopes)
             )
             # A level that nobody trains on has no prediction, and does not count.
             expected[row] += (errors[(covariates[held, 3] == 0) | (not lone_level)] ** 2).sum(axis=0)
-    np.testing.assert_allclose(
-        held_out_errors(Kernel(view, True), fold.y_train, penalties), expected, rtol=2e-3
-    )
+    np.testing.assert_allclose(held_out_errors(Kernel(view, True), fold.y_train, penalties), expected, rtol=2e-3)
 
 
 def test_tuning_does_not_overfit_noise():
@@ -165,9 +154,9 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
         predicted = next(load_model(model).path(refitted, own, [np.array([[fit.penalties[0], 0]])])).values[
             fold.n_train :
         ]
-        expected = metrics.score(
-            np.where(np.isnan(fold.y_test[:, :1]), np.nan, values[fold.test, None]), predicted
-        )[[0, 2], 0]
+        expected = metrics.score(np.where(np.isnan(fold.y_test[:, :1]), np.nan, values[fold.test, None]), predicted)[
+            [0, 2], 0
+        ]
         np.testing.assert_allclose(found[:, draw], expected, atol=0.03 if model == "svr" else 1e-3)
 
 
@@ -186,9 +175,7 @@ def test_svr_reaches_libsvms_objective(shape, cost):
             for w, b in ((weights, intercept), (theirs.coef_[0], theirs.intercept_))
         )
         assert ours == pytest.approx(best, rel=1e-3)
-        np.testing.assert_allclose(
-            fit.predicted[:, target], residual[view.fold.test] @ weights + intercept, atol=1e-6
-        )
+        np.testing.assert_allclose(fit.predicted[:, target], residual[view.fold.test] @ weights + intercept, atol=1e-6)
 
 
 @pytest.mark.parametrize("ratio", [0.05, 1.0])
@@ -217,9 +204,7 @@ def test_least_squares_models_on_the_selected_edges(model, rule, count):
     r = stats.pearsonr(residual[train], y[:, None], axis=0).statistic
     chosen = np.argsort(-np.abs(r))[:count]
     design = (
-        residual[:, chosen]
-        if model == "mlr"
-        else residual[:, chosen] @ np.column_stack([r[chosen] > 0, r[chosen] < 0])
+        residual[:, chosen] if model == "mlr" else residual[:, chosen] @ np.column_stack([r[chosen] > 0, r[chosen] < 0])
     )
     expected = linear_model.LinearRegression().fit(design[train], y).predict(design[view.fold.test])
     np.testing.assert_allclose(fit.predicted[:, 0], expected, atol=1e-6)

@@ -49,12 +49,8 @@ def test_li_abcd_preset(root, process):
     scans.save_run(root, bold, confounds, sidecar=0.8, header=0.8)
     out, _ = process("--preset", "li-abcd")
     keep = naive.kept_frames(confounds["rmsd"], confounds["dvars"])
-    left = naive.regress(
-        scans.parcel_means(bold), naive.with_differences(confounds[SIGNALS].to_numpy()), keep
-    )
-    expected = np.array(
-        [naive.brick_wall(naive.lomb_scargle(series, keep, 0.8), 0.8)[keep] for series in left.T]
-    )
+    left = naive.regress(scans.parcel_means(bold), naive.with_differences(confounds[SIGNALS].to_numpy()), keep)
+    expected = np.array([naive.brick_wall(naive.lomb_scargle(series, keep, 0.8), 0.8)[keep] for series in left.T])
     np.testing.assert_allclose(read_tsv(one(out, "*_timeseries.tsv")), expected.T, atol=1e-6)
     confounds.loc[50, "rmsd"] = 5.0
     scans.save_run(root, bold, confounds, sidecar=0.8, header=0.8)
@@ -79,15 +75,13 @@ def test_hcp_presets(root, process, tmp_path, preset):
 
 def test_wu_wmcsf_preset_takes_tissue_means_from_the_volume(root, process):
     _, confounds = scans.save_hcp_run(root)
-    bold = scans.make_run(n_frames=300)[0] + np.random.default_rng(0).normal(
-        900, 5, (*scans.LABELS.shape, 300)
-    ).astype(np.float32)
+    bold = scans.make_run(n_frames=300)[0] + np.random.default_rng(0).normal(900, 5, (*scans.LABELS.shape, 300)).astype(
+        np.float32
+    )
     segmentation = np.zeros(scans.LABELS.shape, np.int16)
     segmentation[0, 0, :2], segmentation[-1, -1, :2] = 3001, 4
     scans.save_volume(root / "100307/MNINonLinear/ROIs/wmparc.2.nii.gz", segmentation)
-    scans.save_volume(
-        root / "100307/MNINonLinear/Results/rfMRI_REST1_LR/rfMRI_REST1_LR_hp2000_clean.nii.gz", bold
-    )
+    scans.save_volume(root / "100307/MNINonLinear/Results/rfMRI_REST1_LR/rfMRI_REST1_LR_hp2000_clean.nii.gz", bold)
     out, _ = process("--preset", "wu-fix-wmcsf")
     twelve = naive.with_differences(confounds[MOTION].to_numpy())
     design = np.hstack([twelve, twelve**2, naive.with_differences(scans.parcel_means(bold, segmentation))])
@@ -98,9 +92,7 @@ def test_wu_wmcsf_preset_takes_tissue_means_from_the_volume(root, process):
 def test_fd_agrees_with_fsl_and_fmriprep(data):
     table = read_tsv(one(data / "motion", "*motion_timeseries.tsv"))
     parameters = table[MOTION].to_numpy()
-    np.testing.assert_allclose(
-        motion.power_fd(parameters)[1:], table["framewise_displacement"][1:], atol=1e-6
-    )
+    np.testing.assert_allclose(motion.power_fd(parameters)[1:], table["framewise_displacement"][1:], atol=1e-6)
     feat = (
         np.loadtxt(one(data / "motion", "*.par"))[:, [3, 4, 5, 0, 1, 2]],
         np.loadtxt(one(data / "motion", "*rel.rms")),
@@ -115,9 +107,7 @@ def test_fd_agrees_with_fsl_and_fmriprep(data):
 
 @pytest.mark.parametrize(("kind", "position"), [("scaled", 1), ("standardized", 0)])
 def test_dvars_of_a_real_volume_is_nipypes(data, root, process, kind, position):
-    source, segmentation = (
-        nb.load(one(data / "bold", pattern)) for pattern in ("*volreg.nii.gz", "*parc.nii.gz")
-    )
+    source, segmentation = (nb.load(one(data / "bold", pattern)) for pattern in ("*volreg.nii.gz", "*parc.nii.gz"))
     path = scans.save_run(root, source.get_fdata(dtype=np.float32), None, affine=source.affine)
     mask = scans.save_volume(
         path.with_name(path.name.replace("preproc_bold", "brain_mask")),
@@ -143,9 +133,7 @@ def test_dvars_of_a_real_volume_is_nipypes(data, root, process, kind, position):
 @given(st.lists(st.sampled_from([0.1] * 12 + [0.3, 0.31]), min_size=1, max_size=60), st.integers(0, 59))
 def test_mask_follows_the_rules(fd, spike):
     dvars = np.where(np.arange(len(fd)) == spike, 51, 50)
-    assert (
-        ~censor_frames(np.array(fd), dvars, Censoring())["denoising"] == naive.kept_frames(fd, dvars)
-    ).all()
+    assert (~censor_frames(np.array(fd), dvars, Censoring())["denoising"] == naive.kept_frames(fd, dvars)).all()
 
 
 @pytest.mark.parametrize("flags", [[], ["--preset", "li-abcd"], ["--kinds", "partial"]])
@@ -184,9 +172,7 @@ def test_volume_smoothing_is_a_gaussian_within_the_mask(root, process):
     scans.save_run(root, *scans.make_run(), affine=np.diag([2.0, 3, 4, 1]))
     atlas = scans.save_atlas(root.parent, affine=np.diag([2.0, 3, 4, 1]))
     plain, smooth = (
-        nb.load(one(process("--atlases", atlas, "--write-dense", *more)[0], "*denoised*.gz")).get_fdata()[
-            ..., 5
-        ]
+        nb.load(one(process("--atlases", atlas, "--write-dense", *more)[0], "*denoised*.gz")).get_fdata()[..., 5]
         for more in ([], ["--smoothing", 6])
     )
     blurred, inside = (
@@ -200,16 +186,14 @@ def test_surface_smoothing_has_the_asked_width_and_stays_on_its_sheet():
     index = np.arange(31 * 31).reshape(31, 31)
     sheet = np.column_stack([index.ravel() // 31, index.ravel() % 31, 0 * index.ravel()]).astype(float)
     corners = [index[:-1, :-1], index[1:, :-1], index[:-1, 1:], index[1:, 1:]]
-    triangles = np.vstack(
-        [np.column_stack([corners[i].ravel() for i in trio]) for trio in ((0, 1, 2), (1, 3, 2))]
-    )
+    triangles = np.vstack([np.column_stack([corners[i].ravel() for i in trio]) for trio in ((0, 1, 2), (1, 3, 2))])
     weights = surface_kernel(
         np.vstack([sheet, sheet + np.eye(3)[2]]), np.vstack([triangles, triangles + index.size]), 6
     )[[index[15, 15]]].toarray()[0]
     assert not weights[index.size :].any()
-    assert 2.355 * np.sqrt(
-        np.average((sheet[:, 0] - 15) ** 2, weights=weights[: index.size])
-    ) == pytest.approx(6, rel=0.08)
+    assert 2.355 * np.sqrt(np.average((sheet[:, 0] - 15) ** 2, weights=weights[: index.size])) == pytest.approx(
+        6, rel=0.08
+    )
 
 
 @pytest.mark.parametrize("encoding", ["B64GZ", "B64BIN", "ASCII"])
@@ -225,9 +209,7 @@ def test_gifti_cifti_and_their_dense_outputs_agree(root, process, tmp_path, enco
     cifti, gifti = (process(*flags, name)[0] for name in ("cifti", "gifti"))
     np.testing.assert_allclose(matrix(cifti), matrix(gifti), atol=1e-5)
     dense = nb.load(one(cifti, "*denoised_bold.dtseries.nii")).get_fdata().T
-    np.testing.assert_allclose(
-        scans.parcel_means(dense, labels), read_tsv(one(cifti, "*_timeseries.tsv")), atol=1e-4
-    )
+    np.testing.assert_allclose(scans.parcel_means(dense, labels), read_tsv(one(cifti, "*_timeseries.tsv")), atol=1e-4)
     np.testing.assert_allclose(
         nb.load(one(gifti, "*hemi-R*.func.gii")).agg_data(), dense[scans.MESH : 2 * scans.MESH], atol=1e-3
     )

@@ -66,9 +66,7 @@ def test_option_changes_the_connectome(root, process, baseline, change):
 
 def test_no_option_is_left_untested():
     changed = {change.split()[0].replace("--no-", "--") for _, change in CHANGES}
-    assert {
-        d.name for group in GROUPS for d in declarations(group) if d.flag not in changed
-    } == TESTED_ELSEWHERE
+    assert {d.name for group in GROUPS for d in declarations(group) if d.flag not in changed} == TESTED_ELSEWHERE
 
 
 def test_strategies_have_the_regressors_of_their_names(root, process):
@@ -88,6 +86,4 @@ def test_strategies_have_the_regressors_of_their_names(root, process):
     out, _ = process("-p", *sizes)
     for name, size in sizes.items():
         design = read_tsv(one(out, f"*desc-{name.replace('_', '')}_design.tsv"))
-        assert design.shape[1] == size and ("global_signal" in design) == (
-            "global_signal" in STRATEGIES[name].signals
-        )
+        assert design.shape[1] == size and ("global_signal" in design) == ("global_signal" in STRATEGIES[name].signals)

@@ -48,9 +48,10 @@ def test_a_failed_figure_loses_no_result_and_can_be_redrawn(root, tmp_path, monk
     ]
     monkeypatch.setattr(participant_report.svg, "draw", lambda *plots: 1 / 0)
     assert main(command) == 0
-    assert "could not be drawn" in (tmp_path / "out/sub-01.html").read_text() and matrix(
-        tmp_path / "out"
-    ).shape == (8, 8)
+    assert "could not be drawn" in (tmp_path / "out/sub-01.html").read_text() and matrix(tmp_path / "out").shape == (
+        8,
+        8,
+    )
     fairconn(*command, "--reports-only")
     assert "<svg" in (tmp_path / "out/sub-01.html").read_text()
 
@@ -60,14 +61,8 @@ def test_work_folder_is_small_and_not_linked_to(root, process, tmp_path):
         save_run(root, *make_run(run), f"sub-01_task-rest_run-{run}")
     out, _ = process("-w", tmp_path / "work")
     scratch = [path for path in (tmp_path / "work").rglob("*") if path.is_file()]
-    assert (
-        len(scratch) < 4 * 40
-        and not any(".nii" in path.name for path in scratch)
-        and not (out / ".work").exists()
-    )
-    assert all(
-        not path.is_symlink() and path.stat().st_nlink == 1 for path in every(out, "*.*") if path.is_file()
-    )
+    assert len(scratch) < 4 * 40 and not any(".nii" in path.name for path in scratch) and not (out / ".work").exists()
+    assert all(not path.is_symlink() and path.stat().st_nlink == 1 for path in every(out, "*.*") if path.is_file())
 
 
 def test_an_empty_placeholder_atlas_is_reported_before_any_work(root, process):
@@ -90,16 +85,12 @@ def test_one_participant_is_found_without_listing_the_others(root, process):
 
     listed, watching = [], [True]
     sys.addaudithook(
-        lambda event, arguments: (
-            watching and event in ("os.scandir", "os.listdir") and listed.append(str(arguments[0]))
-        )
+        lambda event, arguments: watching and event in ("os.scandir", "os.listdir") and listed.append(str(arguments[0]))
     )
     process("--participant_label", "sub-01")
     watching.clear()
     assert (
-        str(root / "sub-01/func") in listed
-        and str(root) not in listed
-        and not any("sub-x" in path for path in listed)
+        str(root / "sub-01/func") in listed and str(root) not in listed and not any("sub-x" in path for path in listed)
     )
 
 
@@ -148,12 +139,8 @@ def test_cohorts_resolutions_padding_and_filters(root, process, tmp_path):
     save_run(root, *make_run(), "sub-01_task-other", "space-MNIPediatricAsym_cohort-2_res-2")
     names = [path.name.partition("_atlas")[0] for path in every(process("-t", "rest")[0], "*_timeseries.tsv")]
     assert names == [f"sub-01_task-rest_run-{run}_space-MNIPediatricAsym_cohort-2" for run in ("01", "2")]
-    (tmp_path / "filter.json").write_text(
-        json.dumps({"bold": {"run": 1, "resolution": "01", "datatype": "func"}})
-    )
-    assert (
-        "_res-1_" in one(process("--bids-filter-file", tmp_path / "filter.json")[0], "*_timeseries.tsv").name
-    )
+    (tmp_path / "filter.json").write_text(json.dumps({"bold": {"run": 1, "resolution": "01", "datatype": "func"}}))
+    assert "_res-1_" in one(process("--bids-filter-file", tmp_path / "filter.json")[0], "*_timeseries.tsv").name
     assert "matches none" in process("--task-id", "absent", code=18)[1]
     save_run(root, *make_run(), "sub-01_task-rest_run-02", "space-MNIPediatricAsym_cohort-2_res-2")
     assert "named as one run" in process(code=65)[1]
@@ -196,17 +183,15 @@ def test_partial_coverage(root, process):
 def test_too_few_frames_for_the_model(root, process, limit):
     save_run(root, *make_run(n_frames=30, spikes=()))
     out, printed = process("-p", "36P", "--min-time", 0, "--min-dof", limit, "--disable-bandpass-filter")
-    assert "degrees of freedom left by 30 kept frames and 36 regressors" in printed and not every(
-        out, "*relmat.tsv"
-    )
+    assert "degrees of freedom left by 30 kept frames and 36 regressors" in printed and not every(out, "*relmat.tsv")
 
 
 def test_degrees_of_freedom():
     regressors, keep = np.random.default_rng(0).standard_normal((300, 18)), np.arange(300) % 10 > 0
     assert Denoiser(regressors, keep, 2).degrees_of_freedom == pytest.approx(2 * 0.071 * 2 * 270 - 18)
-    assert Denoiser(
-        regressors, keep, 2, Denoising(denoise_order="sequential")
-    ).degrees_of_freedom == pytest.approx((270 - 20) * 0.284)
+    assert Denoiser(regressors, keep, 2, Denoising(denoise_order="sequential")).degrees_of_freedom == pytest.approx(
+        (270 - 20) * 0.284
+    )
 
 
 def test_a_bad_run_is_a_recorded_result(root, process):
@@ -214,10 +199,7 @@ def test_a_bad_run_is_a_recorded_result(root, process):
     save_run(root, *make_run(spikes=range(2, 180, 4)), "sub-01_task-rest_run-2")
     out, printed = process()
     np.testing.assert_allclose(matrix(out), matrix(out, "*run-1*relmat.tsv"))
-    assert (
-        "% of frames censored" in printed
-        and json.loads(one(out, "*run-2*outliers.json").read_text())["Excluded"]
-    )
+    assert "% of frames censored" in printed and json.loads(one(out, "*run-2*outliers.json").read_text())["Excluded"]
     out, printed = process("--min-time", 400)
     assert "384 s kept" in printed and not every(out, "*desc-mean_relmat.tsv")
 
@@ -251,9 +233,7 @@ def test_respiratory_notch(root, process, seconds, band):
     save_run(root, bold, confounds.drop(columns="rmsd"), sidecar=seconds, header=seconds)
     assert "0 of 1 runs kept" in process()[1]
     out, printed = process("--band-stop-min", 15, "--band-stop-max", 21)
-    assert (
-        band in printed and read_tsv(one(out, "*_motion.tsv"))["framewise_displacement"][20:-20].max() < 0.05
-    )
+    assert band in printed and read_tsv(one(out, "*_motion.tsv"))["framewise_displacement"][20:-20].max() < 0.05
     assert read_tsv(one(out, "*_design.tsv"))["trans_y"][20:-20].std() < 0.03
     assert motion.aliased_band(0.4, 0.45, 2) == pytest.approx((0.05, 0.1))
 
@@ -349,9 +329,7 @@ def test_hcp_variants_are_never_mixed(root, process, tmp_path):
     assert "1 of 1 runs kept" in printed and "Temporal ICA" in printed
     scans.save_hcp_run(root, "1", endings=["_Atlas_MSMAll", "_Atlas"], seed=3)
     assert "--hcp-variant" in process(*flags, "--participant-label", "1", code=65)[1]
-    out, _ = process(
-        *flags, "--participant-label", "1", "--hcp-variant", "minimal", "--hcp-registration", "MSMSulc"
-    )
+    out, _ = process(*flags, "--participant-label", "1", "--hcp-variant", "minimal", "--hcp-registration", "MSMSulc")
     assert json.loads(one(out, "*outliers.json").read_text())["Sources"][0].endswith("LR_Atlas.dtseries.nii")
 
 
@@ -376,9 +354,7 @@ def test_both_abcd_layouts_give_one_result(root, process, tmp_path):
     )
     out, printed = process(*flags, "-p", "24P", code=65)
     assert "already denoised" in printed and matrix(out / "sub-01").equals(matrix(out / "sub-02"))
-    np.testing.assert_allclose(
-        read_tsv(one(out / "sub-02", "*_design.tsv"))["rot_y"], confounds["rot_y"], atol=1e-12
-    )
+    np.testing.assert_allclose(read_tsv(one(out / "sub-02", "*_design.tsv"))["rot_y"], confounds["rot_y"], atol=1e-12)
     volume = make_run(1)[0]
     scans.save_volume(tree / f"Results/{name}/{name}.nii.gz", volume)
     for tissue, code in (("wm", 1), ("vent", 2)):
@@ -390,11 +366,7 @@ def test_both_abcd_layouts_give_one_result(root, process, tmp_path):
 LABEL = st.text("abcXYZ019+.", min_size=1, max_size=8)
 
 
-@given(
-    st.dictionaries(
-        st.sampled_from(["sub", "ses", "task", "run", "space", "meas", "desc"]), LABEL, min_size=1
-    )
-)
+@given(st.dictionaries(st.sampled_from(["sub", "ses", "task", "run", "space", "meas", "desc"]), LABEL, min_size=1))
 def test_names_round_trip(entities):
     assert parse_name(build_name(entities, "bold", ".dtseries.nii")) == (entities, "bold", ".dtseries.nii")
 

@@ -66,25 +66,17 @@ def test_real_dtseries_means(data, root, process, real_atlases):
     series, varies = read_tsv(one(out, "*Sub19_stat-mean_timeseries.tsv")), np.ptp(values, axis=0) > 0
     members = {names[code][0]: labels == code for code in range(1, 401)}
     members |= {
-        name.removeprefix("CIFTI_STRUCTURE_"): models.name == name
-        for name in set(models.name[models.volume_mask])
+        name.removeprefix("CIFTI_STRUCTURE_"): models.name == name for name in set(models.name[models.volume_mask])
     }
     assert set(series) == set(members)
     for name, inside in members.items():
-        expected = (
-            values[:, inside & varies].mean(axis=1) if (inside & varies).sum() >= inside.sum() / 2 else np.nan
-        )
+        expected = values[:, inside & varies].mean(axis=1) if (inside & varies).sum() >= inside.sum() / 2 else np.nan
         np.testing.assert_allclose(series[name], expected, rtol=1e-9)
     # The file orders its voxels otherwise than the data, and the built-in one comes from a volume.
-    built, filed = (
-        read_tsv(one(out, f"*{label}_stat-mean_timeseries.tsv")) for label in ("x17TianS1", "SubcortexS1")
-    )
+    built, filed = (read_tsv(one(out, f"*{label}_stat-mean_timeseries.tsv")) for label in ("x17TianS1", "SubcortexS1"))
     np.testing.assert_allclose(built, filed[built.columns])
     smooth = nb.load(one(out, "*Smoothed_bold.dtseries.nii")).get_fdata()[0]
-    assert (
-        0.5 < np.corrcoef(smooth, values[0])[0, 1] < 0.999
-        and np.diff(smooth).std() < np.diff(values[0]).std()
-    )
+    assert 0.5 < np.corrcoef(smooth, values[0])[0, 1] < 0.999 and np.diff(smooth).std() < np.diff(values[0]).std()
 
 
 def test_real_oblique_scaled_volume_means(data, root, process):
@@ -109,8 +101,7 @@ def test_left_is_left_on_the_real_schaefer_and_19(data, root, process, real_atla
     r = matrix(process("--atlases", "Schaefer400x17+Sub19")[0])
     seed = r["17Networks_LH_VisCent_ExStr_1"]
     corrected = (
-        data
-        / "atlases/schaefer_labels_cbig/Schaefer2018_400Parcels_17Networks_order_FSLMNI152_2mm.Centroid_RAS.csv"
+        data / "atlases/schaefer_labels_cbig/Schaefer2018_400Parcels_17Networks_order_FSLMNI152_2mm.Centroid_RAS.csv"
     ).read_text()
     assert list(r.index[:400]) == [line.split(",")[1] for line in corrected.splitlines()[1:]]
     assert len(r) == 419 and seed.filter(regex="_LH_|_LEFT").min() > 0.8
@@ -146,9 +137,7 @@ def test_own_aseg_completes_gifti_data(root, process, real_atlases):
             100 + rng.random((10242, 20)),
         )
     series = read_tsv(one(process(*UNTOUCHED, "--atlases", "Schaefer100x7+aseg")[0], "*_timeseries.tsv"))
-    np.testing.assert_allclose(
-        series[["THALAMUS_LEFT", "THALAMUS_RIGHT"]], scans.parcel_means(bold)[:, [0, 4]]
-    )
+    np.testing.assert_allclose(series[["THALAMUS_LEFT", "THALAMUS_RIGHT"]], scans.parcel_means(bold)[:, [0, 4]])
     assert series.shape[1] == 119 and series.notna().all().sum() == 102
     assert "--atlases Schaefer100x7" in process("--atlases", "Schaefer100x7+Sub19", code=65)[1]
 
@@ -179,15 +168,12 @@ def test_fetch_fills_the_cache_from_a_server(real_atlases, data, tmp_path):
             "TEMPLATEFLOW_HOME": tmp_path,
         }
         fairconn("--spaces", "fsLR", "MNI152NLin6Asym", command="fairconn-fetch", env=env)
-        assert "Could not download" in fairconn(
-            "--spaces", "fsaverage6", command="fairconn-fetch", env=env, code=66
-        )
+        assert "Could not download" in fairconn("--spaces", "fsaverage6", command="fairconn-fetch", env=env, code=66)
         server.shutdown()
     fetched = [path for path in (tmp_path / "new").rglob("*") if path.is_file()]
     assert len(fetched) == 8
     assert all(
-        path.read_bytes() == (real_atlases / path.relative_to(tmp_path / "new")).read_bytes()
-        for path in fetched
+        path.read_bytes() == (real_atlases / path.relative_to(tmp_path / "new")).read_bytes() for path in fetched
     )
 
 
@@ -212,9 +198,7 @@ def test_every_templateflow_name_exists_upstream(data):
 
 
 @pytest.mark.parametrize("strategy", ["18P", "36P", "acompcor"])
-@pytest.mark.parametrize(
-    "folder", ["v1.1.4_ds001734", "v20.2.0_ds005346", "v21_nilearn_30rows", "v23.2.0_ds005239"]
-)
+@pytest.mark.parametrize("folder", ["v1.1.4_ds001734", "v20.2.0_ds005346", "v21_nilearn_30rows", "v23.2.0_ds005239"])
 def test_real_confounds_tables(data, root, process, folder, strategy):
     source = one(data / "fmriprep" / folder, "*.tsv")
     table = read_tsv(source)
@@ -276,9 +260,7 @@ def test_real_listings_are_handled_or_refused_by_name(data, tmp_path, listing):
     def spaces():
         if not any(scan.images for scan in found):
             raise InputError(found[0].problem)
-        return [
-            choose(scan, "Schaefer400x17", Images(), {}, False).image.space for scan in found if scan.images
-        ]
+        return [choose(scan, "Schaefer400x17", Images(), {}, False).image.space for scan in found if scan.images]
 
     if isinstance(LISTINGS[listing], str):
         with pytest.raises(InputError, match=LISTINGS[listing]):

@@ -33,9 +33,7 @@ def layer_names(atlas: str) -> list[str]:
     known = {name.lower(): name for name in (*_BY_NAME, OWN_ASEG)}
     for name in atlas.split("+"):
         if name.lower() not in known:
-            raise UsageError(
-                f"{name!r} is neither an atlas file nor a built-in atlas. {suggest(name, known.values())}"
-            )
+            raise UsageError(f"{name!r} is neither an atlas file nor a built-in atlas. {suggest(name, known.values())}")
     return [known[name.lower()] for name in atlas.split("+")]
 
 
@@ -60,14 +58,10 @@ def layer_files(name: str, space: str, aseg: Path | None = None) -> list[Path]:
         return companions(Path(name))
     if name == OWN_ASEG:
         if aseg is None:
-            raise MissingInputError(
-                "+aseg needs the participant's FreeSurfer segmentation. Use +Sub19 instead."
-            )
+            raise MissingInputError("+aseg needs the participant's FreeSurfer segmentation. Use +Sub19 instead.")
         return [aseg]
     if (needed := remotes(name, space)) is None:
-        raise InputError(
-            f"The atlas {name} does not exist in the space {space!r}. Give an atlas file in that space."
-        )
+        raise InputError(f"The atlas {name} does not exist in the space {space!r}. Give an atlas file in that space.")
     remedy = f"Where the network is open, run `fairconn-fetch --atlases {name} --spaces {space}`."
     return [remote.require(remedy) for remote in needed]
 

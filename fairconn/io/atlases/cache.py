@@ -37,9 +37,7 @@ class Remote:
 
     def require(self, remedy: str) -> Path:
         if (path := self.find()) is None:
-            raise MissingInputError(
-                f"{self.name} is not in the atlas cache ({cache_folder()}) or is empty. {remedy}"
-            )
+            raise MissingInputError(f"{self.name} is not in the atlas cache ({cache_folder()}) or is empty. {remedy}")
         return path
 
     def fetch(self) -> None:
@@ -49,11 +47,7 @@ class Remote:
         import pooch
 
         mirror = os.environ.get("FAIRCONN_MIRROR")
-        url = (
-            f"{mirror.rstrip('/')}/{self.server}/{self.name}"
-            if mirror
-            else f"{SERVERS[self.server]}/{self.name}"
-        )
+        url = f"{mirror.rstrip('/')}/{self.server}/{self.name}" if mirror else f"{SERVERS[self.server]}/{self.name}"
         pooch.get_logger().setLevel("WARNING")
         try:
             self.cached.unlink(missing_ok=True)

@@ -24,9 +24,7 @@ def merge_layers(layers: Sequence[Layer], data: Sequence[Piece]) -> Layer:
     surfaces: dict[str, np.ndarray] = {}
     volume, affine = None, np.eye(4)
     for layer in layers:
-        surfaces |= {
-            side: np.where(labels, labels + len(names), 0) for side, labels in layer.surfaces.items()
-        }
+        surfaces |= {side: np.where(labels, labels + len(names), 0) for side, labels in layer.surfaces.items()}
         own, own_affine = layer.volume, layer.affine
         for piece in data if layer.by_structure else ():
             if isinstance(piece, Voxels) and piece.indices is not None:
@@ -35,9 +33,7 @@ def merge_layers(layers: Sequence[Layer], data: Sequence[Piece]) -> Layer:
         if own is not None:
             if volume is None:
                 volume, affine = np.zeros_like(own), own_affine
-            own = sample_volume(own, own_affine, Voxels(volume.shape, affine)).reshape(
-                volume.shape, order="F"
-            )
+            own = sample_volume(own, own_affine, Voxels(volume.shape, affine)).reshape(volume.shape, order="F")
             volume = np.where((volume == 0) & (own > 0), own + len(names), volume)
         names += layer.names
     return Layer(layers[0].source, names, surfaces, volume, affine)
@@ -47,9 +43,7 @@ def write_atlas(output_dir: Path, label: str, layers: Sequence[Layer], data: Seq
     atlas = merge_layers(layers, data)
     stem, codes = atlas_folder(output_dir, label) / f"atlas-{label}_dseg", np.arange(len(atlas.names) + 1)
     colours = np.random.default_rng(0).random((len(codes), 3))
-    table = {
-        code: (name, (*colours[code], float(code > 0))) for code, name in enumerate(["???", *atlas.names])
-    }
+    table = {code: (name, (*colours[code], float(code > 0))) for code, name in enumerate(["???", *atlas.names])}
     if len(layers) == 1 and atlas.source.endswith(".dlabel.nii"):
         with atomic(stem.with_suffix(".dlabel.nii")) as partial:
             shutil.copyfile(atlas.source, partial)

@@ -53,16 +53,12 @@ def read_atlas_file(path: Path) -> Layer:
     if not 2 <= len(layer.names) <= MOST_REGIONS:
         raise InputError(f"{path} has {len(layer.names):,} regions; an atlas needs 2 to {MOST_REGIONS:,}.")
     if repeated := [name for name, count in Counter(layer.names).items() if count > 1]:
-        raise InputError(
-            f"{files[-1]} gives several regions one name: {listed(repeated)}. Make the names unique."
-        )
+        raise InputError(f"{files[-1]} gives several regions one name: {listed(repeated)}. Make the names unique.")
     return layer
 
 
 def read_label_table(path: Path) -> list[tuple[int, str]]:
-    header, *rows = (
-        [cell.strip() for cell in line.split("\t")] for line in read_text(path).strip().split("\n")
-    )
+    header, *rows = ([cell.strip() for cell in line.split("\t")] for line in read_text(path).strip().split("\n"))
     header = [name.lower() for name in header]
     try:
         index, name = header.index("index"), header.index("name" if "name" in header else "label")
@@ -85,9 +81,7 @@ def _read_volume(path: Path, table: Path | None = None) -> Layer:
     if len(dict(rows)) < len(rows):
         raise InputError(f"{table} lists an index twice. Give each label one row.")
     if unnamed := sorted(set(codes) - set(names)):
-        raise InputError(
-            f"{path} has labels that {table} lacks: {listed(unnamed)}. Give the atlas's own table."
-        )
+        raise InputError(f"{path} has labels that {table} lacks: {listed(unnamed)}. Give the atlas's own table.")
     return Layer(str(path), list(names.values()), volume=renumber(values, list(names)), affine=affine)
 
 
@@ -98,8 +92,7 @@ def _regions(table: Mapping[int, str]) -> dict[int, str]:
 def _read_dlabel(path: Path) -> Layer:
     header, (rows, columns) = cifti.read_header(path)
     table = {
-        int(label.attrib["Key"]): (label.text or "").strip()
-        for label in rows.findall("NamedMap[1]/LabelTable/Label")
+        int(label.attrib["Key"]): (label.text or "").strip() for label in rows.findall("NamedMap[1]/LabelTable/Label")
     }
     names = _regions({code: name for code, name in table.items() if code})
     labels = renumber(cifti.read_columns(path, header)[:, 0], list(names))

@@ -30,7 +30,8 @@ def load_geometry(path: Path, regions: Sequence[str]) -> Layer:
         return atlas
     else:
         raise InputError(
-            f"{path} has {len(atlas.names)} regions, which do not fit the connectomes' {len(regions)}. Give their own atlas."
+            f"{path} has {len(atlas.names)} regions, which do not fit the connectomes' {len(regions)}. Give their "
+            "own atlas."
         )
     surfaces = {side: renumber(labels, codes) for side, labels in atlas.surfaces.items()}
     return replace(
@@ -100,7 +101,7 @@ def picture(atlas: Layer) -> np.ndarray | None:
         levels = (
             np.quantile(np.unique(heights), (0.25, 0.6, 0.8) if len(deep) else _SLICES).astype(int)
             if len(heights)
-            else []
+            else heights
         )
         slices = [np.where(volume[:, ::-1, z].T > 0, volume[:, ::-1, z].T, OUTSIDE) for z in levels]
     rows = [_side_by_side(panels) for panels in (views, slices) if panels]
@@ -121,18 +122,12 @@ def _upright(atlas: Layer) -> np.ndarray:
     return sample_volume(atlas.volume, atlas.affine, Voxels(shape, affine)).reshape(shape, order="F")
 
 
-def _sample_mesh(
-    points: np.ndarray, triangles: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _sample_mesh(points: np.ndarray, triangles: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Enough points on each triangle to leave no pixel empty, in pixels."""
     corners = points[triangles] / _PIXEL_MM
     steps = int(np.ceil(1.2 * np.quantile(np.linalg.norm(corners[:, 0] - corners[:, 1], axis=1), 0.95)))
-    weights = (
-        np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
-    )
-    return np.rint(weights @ corners).reshape(-1, 3).astype(int), labels[triangles][
-        :, weights.argmax(axis=1)
-    ].ravel()
+    weights = np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
+    return np.rint(weights @ corners).reshape(-1, 3).astype(int), labels[triangles][:, weights.argmax(axis=1)].ravel()
 
 
 def _two_views(points: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:

@@ -15,15 +15,10 @@ def mesh_files(size: int, hemisphere: str, inflated: bool = False) -> list[Remot
     """The files whose mean is the mid-thickness mesh, or the inflated one where there is one."""
     if size == MESH_SIZES["fsLR"]:
         return [
-            templateflow(
-                "fsLR", f"den-32k_hemi-{hemisphere}_{'inflated' if inflated else 'midthickness'}.surf.gii"
-            )
+            templateflow("fsLR", f"den-32k_hemi-{hemisphere}_{'inflated' if inflated else 'midthickness'}.surf.gii")
         ]
     surfaces = ("white", "pial") if size in _DENSITIES else ()
-    return [
-        templateflow("fsaverage", f"hemi-{hemisphere}_den-{_DENSITIES[size]}_{kind}.surf.gii")
-        for kind in surfaces
-    ]
+    return [templateflow("fsaverage", f"hemi-{hemisphere}_den-{_DENSITIES[size]}_{kind}.surf.gii") for kind in surfaces]
 
 
 def load_mesh(size: int, hemisphere: str, inflated: bool = False) -> tuple[np.ndarray, np.ndarray] | None:

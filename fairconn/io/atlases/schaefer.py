@@ -22,9 +22,7 @@ def _files(name: str, space: str) -> list[Remote] | None:
         return [Remote("cbig", f"FreeSurfer5.3/{space}/label/{side}.{stem}.annot") for side in ("lh", "rh")]
     if space in MNI_SPACES and parcels <= _LARGEST_VOLUME:
         return [
-            templateflow(
-                space, f"res-02_atlas-Schaefer2018_desc-{parcels}Parcels{networks}Networks_dseg.nii.gz"
-            ),
+            templateflow(space, f"res-02_atlas-Schaefer2018_desc-{parcels}Parcels{networks}Networks_dseg.nii.gz"),
             # This table has the corrected names; those beside the volumes do not.
             templateflow("fsaverage", f"atlas-Schaefer2018_seg-{networks}n_scale-{parcels}_dseg.tsv"),
         ]

@@ -17,9 +17,7 @@ from fairconn.settings.group import Sources
 class Finder:
     """Finds each source that a study names. Without a SOURCE flag, it looks in OUTPUT and then in INPUT."""
 
-    def __init__(
-        self, input_dir: Path, output_dir: Path, selection: Selection, known: Collection[str]
-    ) -> None:
+    def __init__(self, input_dir: Path, output_dir: Path, selection: Selection, known: Collection[str]) -> None:
         self.folders, self.selection, self.known = [output_dir, input_dir], selection, known
 
     @cached_property
@@ -48,16 +46,10 @@ class Finder:
                 "--kind cannot change ready-made matrices. Put {kind} in their path, or give --timeseries."
             )
         if self.selection.task_id or self.selection.space:
-            raise UsageError(
-                "--task-id and --space choose among derivatives. With a SOURCE, put them in its path."
-            )
+            raise UsageError("--task-id and --space choose among derivatives. With a SOURCE, put them in its path.")
         source = find_by_pattern(Path(str(pattern).replace("{kind}", settings.kind)), settings, self.known)
         wanted = {participant_key(label) for label in self.selection.participant_label}
-        files = {
-            visit: runs for visit, runs in source.files.items() if not wanted or visit.participant in wanted
-        }
+        files = {visit: runs for visit, runs in source.files.items() if not wanted or visit.participant in wanted}
         if not files:
-            raise NothingSelectedError(
-                f"No file of {pattern} has the ID of a selected participant. Check the IDs."
-            )
+            raise NothingSelectedError(f"No file of {pattern} has the ID of a selected participant. Check the IDs.")
         return replace(source, files=files)

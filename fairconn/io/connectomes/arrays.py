@@ -37,9 +37,7 @@ def read_array(path: Path, member: str | None = None) -> Array:
     if reader is None and member is None:
         raise InputError(f"{path} is of no known kind. Give files that end in {listed(_READERS, 10)}.")
     try:
-        size = (
-            _archive(path, get_ident()).getinfo(f"{member}.npy").file_size if member else path.stat().st_size
-        )
+        size = _archive(path, get_ident()).getinfo(f"{member}.npy").file_size if member else path.stat().st_size
         if size > LARGEST_BYTES:
             raise ValueError(f"it is over {LARGEST_BYTES >> 30} GB")
         array = reader(path) if reader else _member(path, f"{member}.npy", size)
@@ -47,14 +45,10 @@ def read_array(path: Path, member: str | None = None) -> Array:
         raise
     except (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         cause = " ".join(str(error).split())[:160]
-        raise InputError(
-            f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again."
-        ) from None
+        raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again.") from None
     values = np.squeeze(array.values)
     if values.dtype.kind not in "fiu" or values.ndim not in (1, 2) or values.size < 3:
-        raise InputError(
-            f"{where} holds {values.dtype} of shape {array.values.shape}. Give one matrix of numbers."
-        )
+        raise InputError(f"{where} holds {values.dtype} of shape {array.values.shape}. Give one matrix of numbers.")
     return array._replace(values=values)
 
 
@@ -80,9 +74,7 @@ def close_archives() -> None:
 def _member(path: Path, name: str, size: int) -> Array:
     with _archive(path, get_ident()).open(name) as stream:
         version = np.lib.format.read_magic(stream)
-        read_header = (
-            np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        )
+        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
         shape, by_columns, dtype = read_header(stream)
         if dtype.hasobject:
             raise ValueError("it holds pickled objects, which are never loaded")
@@ -100,18 +92,14 @@ def _matlab(path: Path) -> Array:
 
     try:
         variables = [
-            (name, shape)
-            for name, shape, kind in io.whosmat(path)
-            if min(shape) > 1 and kind in ("double", "single")
+            (name, shape) for name, shape, kind in io.whosmat(path) if min(shape) > 1 and kind in ("double", "single")
         ]
     except NotImplementedError:
         raise ValueError("MATLAB's version 7.3 is not supported; use save(..., '-v7')") from None
     except io.matlab.MatReadError as error:
         raise ValueError(error) from None
     if len(variables) != 1 or np.prod(variables[0][1], dtype=float) * 8 > LARGEST_BYTES:
-        raise ValueError(
-            f"it must hold exactly one matrix under 1 GB, and holds {listed(variables) or 'none'}"
-        )
+        raise ValueError(f"it must hold exactly one matrix under 1 GB, and holds {listed(variables) or 'none'}")
     return Array(io.loadmat(path, variable_names=[variables[0][0]])[variables[0][0]])
 
 
@@ -132,33 +120,25 @@ def _text(path: Path) -> Array:
     mark = next((mark for mark in "\t;," if mark in lines[-1].strip()), " ")
     if mark in "\t;" and "," in lines[-1].partition(mark)[2]:
         lines[1:] = [line.replace(",", ".") for line in lines[1:]]
-        lines[0] = (
-            lines[0].replace(",", ".") if _is_value(lines[0].split(mark)[-1].replace(",", ".")) else lines[0]
-        )
+        lines[0] = lines[0].replace(",", ".") if _is_value(lines[0].split(mark)[-1].replace(",", ".")) else lines[0]
     if mark == " " or " " in lines[-1].partition(mark)[2]:
         lines = [mark.join(cell.strip() for cell in line.split(mark.strip(" ") or None)) for line in lines]
     if all(line.endswith(mark) for line in lines):
         lines = [line[:-1] for line in lines]
     first = [restore_cell(cell.strip().strip('"')) for cell in lines[0].split(mark)]
     width = lines[-1].count(mark) + 1
-    header, indexed = _header(
-        first, [cell for line in comments[-1:] for cell in line.replace("#", " ").split()], width
-    )
+    header, indexed = _header(first, [cell for line in comments[-1:] for cell in line.replace("#", " ").split()], width)
     lines = lines[header is first :]
     labels = [line.partition(mark)[0].strip().strip('"') for line in lines]
     if indexed or not all(map(_is_value, labels)):
         if all(map(_is_value, labels[:1] + labels[-1:])) and not indexed:
-            raise ValueError(
-                f"its first column has the text {next(cell for cell in labels if not _is_value(cell))!r}"
-            )
+            raise ValueError(f"its first column has the text {next(cell for cell in labels if not _is_value(cell))!r}")
         lines, width = [line.partition(mark)[2] for line in lines], width - 1
         header = header[-width:] if header else labels if len(labels) == width else None
         if header and len(labels) == width and set(labels) == set(header) and labels != header:
             lines = [lines[labels.index(name)] for name in header]
     for number in (number for number, line in enumerate(lines) if line.count(mark) + 1 != width):
-        raise ValueError(
-            f"row {number + 1} has {lines[number].count(mark) + 1} values and the last has {width}"
-        )
+        raise ValueError(f"row {number + 1} has {lines[number].count(mark) + 1} values and the last has {width}")
     positional = header is None or header == list(map(str, range(width)))
     return Array(
         _parse(mark.join(lines), mark).reshape(-1, width),

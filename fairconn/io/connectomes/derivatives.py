@@ -52,9 +52,7 @@ class _Found:
     @property
     def strategy(self) -> str:
         description = self.entities.get("desc", "")
-        return _STRATEGY_IN_DESC.sub(
-            "", re.sub(r"^\d+(Parcels\d+Networks|dimensions)?", "", description), count=1
-        )
+        return _STRATEGY_IN_DESC.sub("", re.sub(r"^\d+(Parcels\d+Networks|dimensions)?", "", description), count=1)
 
     @property
     def measure(self) -> str:
@@ -69,27 +67,22 @@ class Derivatives:
 
     def __init__(self, folders: Sequence[Path], selection: Selection) -> None:
         wanted = {participant_key(label) for label in selection.participant_label}
-        for self.root in folders:  # noqa: B020
+        for self.root in folders:
             self.ours = made_by_us(self.root)
             people = [
-                path
-                for path in sorted(self.root.glob("sub-*/"))
-                if not wanted or participant_key(path.name) in wanted
+                path for path in sorted(self.root.glob("sub-*/")) if not wanted or participant_key(path.name) in wanted
             ]
-            paths = (
-                path for person in people for folder in func_folders(person) for path in folder.iterdir()
-            )
+            paths = (path for person in people for folder in func_folders(person) for path in folder.iterdir())
             names = ((path, parse_name(path.name)) for path in paths if path.suffix == ".tsv")
             self.found = [
-                _Found(path, name.entities, name.suffix)
-                for path, name in names
-                if name and "sub" in name.entities
+                _Found(path, name.entities, name.suffix) for path, name in names if name and "sub" in name.entities
             ]
             if self._connectomes() or (self.ours and self.found):
                 break
         else:
             raise MissingInputError(
-                f"There are no connectomes in {' or '.join(map(str, folders))}. Run the participant level first, or give "
+                f"There are no connectomes in {' or '.join(map(str, folders))}. Run the participant level first, "
+                "or give "
                 "--connectomes or --timeseries."
             )
         if sessions := [session_key(label) for label in selection.session_label]:
@@ -119,10 +112,8 @@ class Derivatives:
 
     def _narrow(self, entity: str, flag: str, wanted: Sequence[str]) -> None:
         present = {found.entities.get(entity, "") for found in self._connectomes()}
-        chosen = [_one(flag, label, present, self.root) for label in wanted or [None]] if present else []
-        self.found = [
-            found for found in self.found if not chosen or found.entities.get(entity, chosen[0]) in chosen
-        ]
+        chosen = [_one(flag, label, present, self.root) for label in [*wanted] or (None,)] if present else []
+        self.found = [found for found in self.found if not chosen or found.entities.get(entity, chosen[0]) in chosen]
 
     def _strategy(self, found: _Found) -> str:
         return found.entities.get("desc", "").removeprefix("mean") if self.ours else found.strategy
@@ -130,16 +121,10 @@ class Derivatives:
     def strategies(self) -> dict[str, str]:
         """Each strategy's label in file names, by its name. Ours has no label where it ran alone."""
         summaries = [
-            found
-            for found in self.found
-            if found.suffix == "qc" and found.entities.get("desc", "").startswith("mean")
+            found for found in self.found if found.suffix == "qc" and found.entities.get("desc", "").startswith("mean")
         ]
         labels = {self._strategy(found) for found in self._connectomes() + summaries * self.ours}
-        alone = (
-            next((found for found in summaries if found.entities["desc"] == "mean"), None)
-            if self.ours
-            else None
-        )
+        alone = next((found for found in summaries if found.entities["desc"] == "mean"), None) if self.ours else None
         name = as_label(_read_row(alone.path)["strategy"]) if alone else "default"
         return {label or (name if name not in labels else "default"): label for label in sorted(labels)}
 
@@ -149,33 +134,22 @@ class Derivatives:
         found = [one for one in self._connectomes() if self._strategy(one) == strategies[strategy]]
         atlas = _one("--atlas", settings.atlas, {one.atlas for one in found}, self.root) if found else ""
         by_visit = defaultdict(list)
-        for one in (
-            one for one in found if one.atlas == atlas and one.measure in ("mean", KINDS[settings.kind])
-        ):
+        for one in (one for one in found if one.atlas == atlas and one.measure in ("mean", KINDS[settings.kind])):
             by_visit[one.visit].append(one)
         if found and not by_visit:
             raise MissingInputError(
                 f"{self.root} has no {settings.kind} matrices. Make them with --kinds {settings.kind}."
             )
-        runs = {
-            visit: _runs(by_visit[visit])
-            for visit in sorted(by_visit, key=lambda v: (natural_order(v[0]), v[1]))
-        }
+        runs = {visit: _runs(by_visit[visit]) for visit in sorted(by_visit, key=lambda v: (natural_order(v[0]), v[1]))}
         beside = defaultdict(list)
         for one in self.found:
             beside[one.run].append(one)
         files = {visit: [self._file(one, beside[one.run]) for one in own] for visit, own in runs.items()}
         quality = self._our_quality(strategies[strategy]) if self.ours else _other_quality(runs, beside)
-        labels = {
-            one.visit: (f"sub-{one.entities['sub']}", one.entities.get("ses", "")) for one in self.found
-        }
+        labels = {one.visit: (f"sub-{one.entities['sub']}", one.entities.get("ses", "")) for one in self.found}
         if len({one.entities["sub"] for one in self.found}) > len({visit.participant for visit in labels}):
             twice = sorted(
-                {
-                    one.entities["sub"]
-                    for one in self.found
-                    if f"sub-{one.entities['sub']}" != labels[one.visit][0]
-                }
+                {one.entities["sub"] for one in self.found if f"sub-{one.entities['sub']}" != labels[one.visit][0]}
             )
             raise InputError(
                 f"{self.root} has folders whose IDs differ only in padding or case: {listed(twice)}. Rename them."
@@ -197,16 +171,15 @@ class Derivatives:
         return File(found.path, is_series, outliers=masks[0] if is_series and masks else None)
 
     def _our_quality(self, label: str) -> pd.DataFrame:
-        summaries = [
-            one for one in self.found if one.suffix == "qc" and one.entities.get("desc") == f"mean{label}"
-        ]
+        summaries = [one for one in self.found if one.suffix == "qc" and one.entities.get("desc") == f"mean{label}"]
         rows = pd.DataFrame(
             [_read_row(one.path) for one in summaries],
             columns=["participant_id", "pipeline", "included", "reason", *QUALITY_MEASURES],
         )
         if len(pipelines := rows.groupby("pipeline")["participant_id"].first()) > 1:
             raise InputError(
-                f"{listed(pipelines, 3)} in {self.root} were processed with different settings or versions, which are never "
+                f"{listed(pipelines, 3)} in {self.root} were processed with different settings or versions, which "
+                "are never "
                 "mixed. Rerun the participant level on everybody."
             )
         rows = rows.assign(
@@ -230,9 +203,7 @@ def _one(flag: str, wanted: str | None, present: set[str], root: Path) -> str:
         return next(iter(present))
     by_label = {as_label(name).casefold(): name for name in present}
     if wanted not in present and as_label(wanted).casefold() not in by_label:
-        raise NothingSelectedError(
-            f"{root} has nothing for {flag} {wanted}. {suggest(wanted, sorted(present))}"
-        )
+        raise NothingSelectedError(f"{root} has nothing for {flag} {wanted}. {suggest(wanted, sorted(present))}")
     return wanted if wanted in present else by_label[as_label(wanted).casefold()]
 
 
@@ -242,9 +213,7 @@ def _runs(found: Sequence[_Found]) -> list[_Found]:
     for one in sorted(found, key=lambda one: (one.suffix == "timeseries", one.path)):
         other = by_run.setdefault(one.run, one)
         if other is not one and (other.suffix == "timeseries") == (one.suffix == "timeseries"):
-            raise InputError(
-                f"{other.path} and {one.path.name} are of one run. Keep one, or give --connectomes."
-            )
+            raise InputError(f"{other.path} and {one.path.name} are of one run. Keep one, or give --connectomes.")
 
     def combines(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
         return (
@@ -259,17 +228,12 @@ def _runs(found: Sequence[_Found]) -> list[_Found]:
 def _read_row(path: Path) -> dict[str, Any]:
     header, row, *_ = [*read_text(path).splitlines(), "", ""]
     return {
-        name: None if cell == "n/a" else cell
-        for name, cell in zip(header.split("\t"), row.split("\t"), strict=False)
+        name: None if cell == "n/a" else cell for name, cell in zip(header.split("\t"), row.split("\t"), strict=False)
     }
 
 
-def _other_quality(
-    runs: dict[Visit, list[_Found]], beside: dict[tuple[str, ...], list[_Found]]
-) -> pd.DataFrame:
-    return _quality_table(
-        {visit: [_run_motion(one, beside[one.run]) for one in own] for visit, own in runs.items()}
-    )
+def _other_quality(runs: dict[Visit, list[_Found]], beside: dict[tuple[str, ...], list[_Found]]) -> pd.DataFrame:
+    return _quality_table({visit: [_run_motion(one, beside[one.run]) for one in own] for visit, own in runs.items()})
 
 
 def _run_motion(found: _Found, beside: Sequence[_Found]) -> dict[str, Any]:
@@ -292,7 +256,5 @@ def _quality_table(by_visit: dict[Visit, list[dict[str, Any]]]) -> pd.DataFrame:
             total = sum(np.nan if one.get(name) is None else float(one[name]) for one in own)
             row[name] = total / len(own) if name.startswith("mean") else total
         rows.append(row)
-    table = pd.DataFrame(
-        rows, pd.Index(list(by_visit), tupleize_cols=False), ["included", "reason", *QUALITY_MEASURES]
-    )
+    table = pd.DataFrame(rows, pd.Index(list(by_visit), tupleize_cols=False), ["included", "reason", *QUALITY_MEASURES])
     return table.drop(columns=[name for name in QUALITY_MEASURES if table[name].isna().all()])

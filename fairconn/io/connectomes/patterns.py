@@ -71,9 +71,7 @@ def _matches(pattern: str) -> Iterator[tuple[Path, list[str]]]:
     for path in sorted(glob.glob(wildcards)):  # noqa: PTH207  (the pattern is absolute)
         # Beside `*`, an ID does not start or end in the middle of a number.
         cuts = [
-            at
-            for at in range(fixed, len(path) + 1)
-            if not (path[at - 1].isdigit() and path[at : at + 1].isdigit())
+            at for at in range(fixed, len(path) + 1) if not (path[at - 1].isdigit() and path[at : at + 1].isdigit())
         ]
         starts = [at for at in (cuts if "*" in before else [fixed]) if head.fullmatch(path, 0, at)]
         ends = [

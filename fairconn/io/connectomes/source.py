@@ -53,6 +53,4 @@ class Source:
         files = [file for runs in self.files.values() for file in runs]
         paths = dict.fromkeys(path for file in files for path in (file.path, file.outliers) if path)
         reading = self.settings.kind, self.settings.matrix_values, self.settings.timeseries_layout
-        return digest(
-            [__version__, reading, list(self.files), [file.member for file in files], fingerprint(paths)]
-        )
+        return digest([__version__, reading, list(self.files), [file.member for file in files], fingerprint(paths)])

@@ -27,9 +27,7 @@ class Reader:
         self.source, self.settings = source, source.settings
         files = [file for runs in source.files.values() for file in runs]
         if not files:
-            raise InputError(
-                "Every participant was excluded at the participant level. See their reports for why."
-            )
+            raise InputError("Every participant was excluded at the participant level. See their reports for why.")
         self.first = files[0]
         array = read_array(self.first.path, self.first.member)
         self.transposed = self.first.is_series and not array.by_column and self._lies_transposed(files, array)
@@ -57,7 +55,8 @@ class Reader:
             if (shape := read_array(file.path, file.member).values.shape) != first.values.shape:
                 return shape[0] == first.values.shape[0]
         raise InputError(
-            f"{self.first} and all the others have the shape {first.values.shape} and no header, so nothing shows which "
+            f"{self.first} and all the others have the shape {first.values.shape} and no header, so nothing "
+            "shows which "
             "axis is time. Give --timeseries-layout frames-by-regions or regions-by-frames."
         )
 
@@ -69,9 +68,7 @@ class Reader:
             return count_regions(shape[0])
         if file.is_series or shape[0] != shape[1]:
             wanted = (
-                "a frames-by-regions table"
-                if file.is_series
-                else "a square matrix. For time series, use --timeseries"
+                "a frames-by-regions table" if file.is_series else "a square matrix. For time series, use --timeseries"
             )
             raise InputError(f"{file} has the shape {shape}; give {wanted}.")
         return shape[0]
@@ -110,9 +107,7 @@ class Reader:
             series = _censor(series, file, file.outliers)
         series = series[~np.isnan(series).all(axis=1)]
         if len(series) < _LEAST_FRAMES:
-            raise InputError(
-                f"{file} has {len(series)} usable frames; {_LEAST_FRAMES} are needed. Remove the file."
-            )
+            raise InputError(f"{file} has {len(series)} usable frames; {_LEAST_FRAMES} are needed. Remove the file.")
         if series.shape[0] == series.shape[1] and np.allclose(series, series.T, equal_nan=True):
             raise InputError(f"{file} is a symmetric matrix, not a time series. Give it with --connectomes.")
         return connectivity(series, self.settings.kind)
@@ -128,9 +123,7 @@ class Reader:
                     f"{file} is not symmetric, so it is no correlation matrix. For time series, use --timeseries."
                 )
             matrix = (
-                np.triu(matrix) + np.triu(matrix).T
-                if np.triu(filled).any()
-                else np.tril(matrix) + np.tril(matrix).T
+                np.triu(matrix) + np.triu(matrix).T if np.triu(filled).any() else np.tril(matrix) + np.tril(matrix).T
             )
             filled = np.nan_to_num(matrix)
         if self.settings.matrix_values == "r" and (largest := np.abs(filled).max()) > 1.001:
@@ -172,7 +165,8 @@ def _censor(series: np.ndarray, file: File, outliers: Path) -> np.ndarray:
         raise InputError(f"{outliers} has no column framewise_displacement or denoising. Restore the file.")
     if len(series) not in (len(flags), (flags == 0).sum()):
         raise InputError(
-            f"{file} has {len(series)} frames, but {outliers.name} keeps {(flags == 0).sum()} of {len(flags)}. Restore them."
+            f"{file} has {len(series)} frames, but {outliers.name} keeps {(flags == 0).sum()} of {len(flags)}. "
+            "Restore them."
         )
     return series[flags == 0] if len(series) == len(flags) else series
 

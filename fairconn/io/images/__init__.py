@@ -21,9 +21,7 @@ def open_bold(files: Sequence[Path]) -> Bold:
     """Open one NIfTI or CIFTI file, or the left and the right GIFTI file, without reading the data."""
     file_format = format_of(files[0])
     if len(files) != 1 + (file_format == "gifti"):
-        raise InputError(
-            f"{files[0]}: give one NIfTI or CIFTI file, or the left and then the right GIFTI file."
-        )
+        raise InputError(f"{files[0]}: give one NIfTI or CIFTI file, or the left and then the right GIFTI file.")
     if file_format == "gifti":
         return open_gifti(*files)
     return open_cifti(files[0]) if file_format == "cifti" else open_nifti(files[0])
@@ -35,9 +33,7 @@ def sidecars_of(path: Path) -> list[Path]:
     return [candidate for candidate in candidates if candidate.exists()]
 
 
-def find_repetition_time(
-    path: Path, in_header: float | None, sidecars: Sequence[Path]
-) -> tuple[float, list[str]]:
+def find_repetition_time(path: Path, in_header: float | None, sidecars: Sequence[Path]) -> tuple[float, list[str]]:
     """The sidecar wins, since headers often say 1 or 0. There is no default."""
     seconds, source = in_header, f"the header of {path}"
     for sidecar in sidecars:
@@ -51,6 +47,4 @@ def find_repetition_time(
         )
     if in_header is None or abs(in_header - seconds) < 1e-3:
         return float(seconds), []
-    return seconds, [
-        f"The header gives a repetition time of {in_header:g} s; the sidecar's {seconds:g} s was used."
-    ]
+    return seconds, [f"The header gives a repetition time of {in_header:g} s; the sidecar's {seconds:g} s was used."]

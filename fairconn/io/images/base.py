@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
 
@@ -18,6 +19,10 @@ BLOCK_BYTES = 2**21  # small enough for the CPU's cache
 MOST_LOCATIONS = 2**27
 MOST_FRAMES = 100_000
 _BEST_COMPRESSION = 1032  # deflate's limit
+_SIGNS_OF_DAMAGE: tuple[Any, ...] = (
+    *(OSError, EOFError, ValueError, KeyError, isal_zlib.error, ParseError, ExpatError),
+    *(nb.filebasedimages.ImageFileError, nb.spatialimages.HeaderDataError, nb.wrapstruct.WrapStructError),
+)
 
 
 @dataclass(frozen=True)
@@ -87,10 +92,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (InputError, FileNotFoundError, PermissionError):
         raise
-    except (
-        *(OSError, EOFError, ValueError, KeyError, isal_zlib.error, ParseError, ExpatError),
-        *(nb.filebasedimages.ImageFileError, nb.spatialimages.HeaderDataError, nb.wrapstruct.WrapStructError),
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is truncated or damaged ({cause}). Copy or download it again.") from None
 
@@ -101,9 +103,7 @@ def check_size(path: Path, n_locations: int, n_frames: int, itemsize: int, compr
     if not (0 < n_locations <= MOST_LOCATIONS and 0 < n_frames <= MOST_FRAMES):
         raise InputError(f"{claim}; the limits are {MOST_LOCATIONS:,} and {MOST_FRAMES:,}. Check its header.")
     if n_locations * n_frames * itemsize > path.stat().st_size * (_BEST_COMPRESSION if compressed else 1):
-        raise InputError(
-            f"{claim}, more than it holds: it is truncated or damaged. Copy or download it again."
-        )
+        raise InputError(f"{claim}, more than it holds: it is truncated or damaged. Copy or download it again.")
 
 
 def as_real(values: np.ndarray, slope: float | None = None, intercept: float | None = None) -> np.ndarray:
@@ -119,14 +119,10 @@ def sample_volume(volume: np.ndarray, affine: np.ndarray, voxels: Voxels) -> np.
     if voxels.indices is None and volume.shape == voxels.shape and np.allclose(mapping, np.eye(4), atol=1e-3):
         return volume.ravel("F")
     # Transposed axes make the result run in file order.
-    axes = (
-        np.ogrid[tuple(map(slice, voxels.shape[::-1]))][::-1] if voxels.indices is None else voxels.indices.T
-    )
+    axes = np.ogrid[tuple(map(slice, voxels.shape[::-1]))][::-1] if voxels.indices is None else voxels.indices.T
     padded, nearest = np.pad(volume, 1), []
     for row, length in zip(mapping[:3], padded.shape, strict=True):
         # The nudge settles exact ties the same way, however the data are oriented.
-        position = sum(
-            (weight * axis for weight, axis in zip(row, axes, strict=False) if weight), row[3] + 1.5001
-        )
+        position = sum((weight * axis for weight, axis in zip(row, axes, strict=False) if weight), row[3] + 1.5001)
         nearest.append(np.floor(position).astype(np.intp).clip(0, length - 1))
     return padded[tuple(nearest)].ravel()

@@ -42,11 +42,7 @@ def read_header(path: Path) -> tuple[Any, list[Element]]:
         rows, columns = map(int, header["dim"][5:7])
         check_size(path, columns, rows, header.get_data_dtype().itemsize, compressed=False)
         maps = fromstring(found[0].content.rstrip(b"\0")).findall("Matrix/MatrixIndicesMap")
-        axes = {
-            axis: mapping
-            for mapping in maps
-            for axis in mapping.attrib["AppliesToMatrixDimension"].split(",")
-        }
+        axes = {axis: mapping for mapping in maps for axis in mapping.attrib["AppliesToMatrixDimension"].split(",")}
         return header, [axes["0"], axes["1"]]
 
 
@@ -73,9 +69,7 @@ def _piece(model: Element, columns: Element) -> Piece:
     structure = model.attrib["BrainStructure"].removeprefix("CIFTI_STRUCTURE_")
     indices = np.fromstring("".join(model.itertext()), int, sep=" ")
     if model.attrib["ModelType"] == "CIFTI_MODEL_TYPE_SURFACE":
-        return Surface(
-            HEMISPHERES.get(structure, structure), indices, int(model.attrib["SurfaceNumberOfVertices"])
-        )
+        return Surface(HEMISPHERES.get(structure, structure), indices, int(model.attrib["SurfaceNumberOfVertices"]))
     (volume,) = columns.findall("Volume")
     affine = np.fromstring(volume[0].text or "", sep=" ").reshape(4, 4)
     affine[:3] *= 10.0 ** (int(volume[0].attrib["MeterExponent"]) + 3)
@@ -83,9 +77,7 @@ def _piece(model: Element, columns: Element) -> Piece:
     return Voxels(shape, affine, indices.reshape(-1, 3), structure)
 
 
-def write_cifti(
-    path: Path, chunks: Iterable[np.ndarray], rows: Any, pieces: Sequence[Piece], intent: str
-) -> None:
+def write_cifti(path: Path, chunks: Iterable[np.ndarray], rows: Any, pieces: Sequence[Piece], intent: str) -> None:
     """Save (rows, some locations) chunks in order; `rows` is a nibabel CIFTI axis."""
     structures = {hemisphere: structure for structure, hemisphere in HEMISPHERES.items()}
     axes = [
@@ -108,9 +100,7 @@ def write_cifti(
     header = nb.Nifti2Header()
     header.set_data_shape((1, 1, 1, 1, len(rows), len(columns)))
     header.set_intent(intent, name=intent[:15])
-    header.extensions.append(
-        nb.cifti2.Cifti2Extension.from_bytes(nb.Cifti2Header.from_axes((rows, columns)).to_xml())
-    )
+    header.extensions.append(nb.cifti2.Cifti2Extension.from_bytes(nb.Cifti2Header.from_axes((rows, columns)).to_xml()))
     with atomic(path) as temporary, temporary.open("wb") as stream:
         header.write_to(stream)
         for chunk in chunks:

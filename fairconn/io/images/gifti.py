@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
 import nibabel as nb
@@ -21,9 +22,7 @@ _ZLIB_OR_GZIP = 47
 def open_gifti(left: Path, right: Path) -> Bold:
     (n_left, n_frames), (n_right, right_frames) = _shape(left), _shape(right)
     if n_frames != right_frames:
-        raise InputError(
-            f"{left} has {n_frames} frames and {right.name} has {right_frames}. Copy them again."
-        )
+        raise InputError(f"{left} has {n_frames} frames and {right.name} has {right_frames}. Copy them again.")
 
     def write(paths: Sequence[Path], frames: Frames, repetition_time: float) -> None:
         _write(paths[0], "Left", frames, slice(n_left))
@@ -63,7 +62,7 @@ def _read(path: Path, chosen: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _decode(array: Element) -> np.ndarray:
-    dtype = nb.nifti1.data_type_codes.dtype[array.attrib["DataType"]]
+    dtype: Any = nb.nifti1.data_type_codes.dtype[array.attrib["DataType"]]
     dtype = dtype.newbyteorder(">" if array.get("Endian") == "BigEndian" else "<")
     shape, encoding = (int(array.attrib["Dim0"]), int(array.get("Dim1", 1))), array.attrib["Encoding"]
     text = array.findtext("Data", "")
@@ -73,9 +72,7 @@ def _decode(array: Element) -> np.ndarray:
         values = np.frombuffer(base64.b64decode(text), dtype)
     elif encoding == "GZipBase64Binary":
         inflate = isal_zlib.decompressobj(_ZLIB_OR_GZIP).decompress
-        values = np.frombuffer(
-            inflate(base64.b64decode(text), shape[0] * shape[1] * dtype.itemsize + 1), dtype
-        )
+        values = np.frombuffer(inflate(base64.b64decode(text), shape[0] * shape[1] * dtype.itemsize + 1), dtype)
     else:
         raise ValueError(f"the encoding {encoding} is not supported")
     return values.reshape(shape, order="F" if array.get("ArrayIndexingOrder") == "ColumnMajorOrder" else "C")

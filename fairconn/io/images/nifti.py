@@ -21,9 +21,7 @@ def load_header(path: Path, dimensions: int) -> Any:
     with reading(path):
         image: Any = nb.load(path)
     if len(image.shape) < dimensions or np.prod(image.shape[dimensions:]) != 1:
-        raise InputError(
-            f"{path} has the shape {image.shape}; a {dimensions}D image is needed. Check the file."
-        )
+        raise InputError(f"{path} has the shape {image.shape}; a {dimensions}D image is needed. Check the file.")
     n_voxels, n_frames = int(np.prod(image.shape[:3], dtype=object)), (*image.shape, 1)[3]
     check_size(path, n_voxels, int(n_frames), image.get_data_dtype().itemsize, path.suffix == ".gz")
     return image
@@ -47,7 +45,7 @@ def open_nifti(path: Path) -> Bold:
             stream.read(proxy.offset)
             for start in range(0, n_frames, len(buffer)):
                 frames = buffer[: n_frames - start]
-                if stream.readinto(frames.view(np.uint8)) < frames.nbytes:
+                if stream.readinto(frames.view(np.uint8).data) < frames.nbytes:
                     raise EOFError(f"it ends near frame {start + 1} of {n_frames}")
                 yield as_real(frames.take(chosen, axis=1, mode="wrap"), proxy.slope, proxy.inter).T
             stream.read(1)  # the checksum is tested at the end of the stream
@@ -73,7 +71,8 @@ def write_frames(
     header.set_data_shape(shape)
     header.set_zooms((*zooms, step)[: len(shape)])
     header.set_xyzt_units("mm", "sec")
-    with atomic(path) as partial, igzip.open(partial, "wb", compresslevel=1) as stream:
+    # Without a name or a time in the gzip header, equal images are equal files.
+    with atomic(path) as partial, partial.open("wb") as raw, igzip.IGzipFile("", "wb", 1, raw, mtime=0) as stream:
         header.write_to(stream)
         for frame in frames:
             stream.write(frame.astype(dtype).tobytes())

@@ -23,13 +23,13 @@ class Spill:
         block = np.empty((len(frames), len(columns)), np.float32)
         for frame, row in zip(frames, block, strict=True):
             self._file.seek(4 * (frame * self.shape[1] + columns.start))
-            self._file.readinto(row)
+            self._file.readinto(row.data)
         return block
 
     def write(self, first_frame: int, first_column: int, block: np.ndarray) -> None:
         for frame, row in enumerate(np.ascontiguousarray(block, np.float32), first_frame):
             self._file.seek(4 * (frame * self.shape[1] + first_column))
-            remaining = memoryview(row).cast("B")
+            remaining = row.data.cast("B")
             while remaining:
                 remaining = remaining[self._file.write(remaining) :]
 

@@ -16,10 +16,7 @@ from fairconn.settings.common import Selection
 
 LAYOUTS = (FMRIPREP, HCP, DCAN)
 _FILTER_KEYS = {
-    **{
-        key: key
-        for key in ("task", "run", "space", "cohort", "res", "den", "part", "acq", "dir", "rec", "ce")
-    },
+    **{key: key for key in ("task", "run", "space", "cohort", "res", "den", "part", "acq", "dir", "rec", "ce")},
     **{"subject": "sub", "session": "ses", "acquisition": "acq", "direction": "dir", "reconstruction": "rec"},
     **{"ceagent": "ce", "resolution": "res", "density": "den"},
 }
@@ -61,9 +58,7 @@ def read_filters(selection: Selection, filter_file: Path | None) -> Filters:
             labels = labels if isinstance(labels, list) else [labels]
             filters[_FILTER_KEYS[key]] = ["" if label is None else str(label) for label in labels]
         elif key not in _IGNORED_FILTER_KEYS:
-            raise UsageError(
-                f"{filter_file} filters on the unknown entity {key!r}. {suggest(key, _FILTER_KEYS)}"
-            )
+            raise UsageError(f"{filter_file} filters on the unknown entity {key!r}. {suggest(key, _FILTER_KEYS)}")
     if selection.session_label:
         filters["ses"] = [label.removeprefix("ses-") for label in selection.session_label]
     if selection.task_id:

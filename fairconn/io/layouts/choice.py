@@ -78,19 +78,13 @@ def _of_one_variant(scan: Scan, settings: Images) -> list[Image]:
             "mixed, so name one of these with --hcp-variant."
         )
     images = [image for image in scan.images if settings.hcp_variant in (None, image.variant)]
-    if settings.hcp_registration and not any(
-        image.registration == settings.hcp_registration for image in images
-    ):
+    if settings.hcp_registration and not any(image.registration == settings.hcp_registration for image in images):
         for image in (image for image in images if image.registration):
             raise InputError(
                 f"{image.files[0]} is aligned by {image.registration}, not {settings.hcp_registration}. "
                 f"To use it, give --hcp-registration {image.registration}."
             )
-    return [
-        image
-        for image in images
-        if image.registration in ("", settings.hcp_registration or image.registration)
-    ]
+    return [image for image in images if image.registration in ("", settings.hcp_registration or image.registration)]
 
 
 def _preference(image: Image) -> tuple[object, ...]:
@@ -133,17 +127,11 @@ def _same_grid(layer: str, image: Image) -> bool:
 
 
 def _one_of(fitting: Sequence[Image], layer: str, name: str) -> Image:
-    if (
-        len({image.space for image in fitting}) > 1
-        and fitting[0].format == "nifti"
-        and atlases.is_file(layer)
-    ):
+    if len({image.space for image in fitting}) > 1 and fitting[0].format == "nifti" and atlases.is_file(layer):
         spaces = listed(dict.fromkeys(image.space or "native" for image in fitting))
         fitting = [image for image in fitting if _same_grid(layer, image)]
         if len({image.space for image in fitting}) != 1:
-            raise InputError(
-                f"{name} exists in {spaces}. Say with --space which one {Path(layer).name} is in."
-            )
+            raise InputError(f"{name} exists in {spaces}. Say with --space which one {Path(layer).name} is in.")
     if len(best := [image for image in fitting if _preference(image) == _preference(fitting[0])]) > 1:
         raise InputError(
             f"{name} has several images that would do: {listed(image.files[0].name for image in best)}. "

@@ -38,20 +38,16 @@ def _pipeline_scans(folder: Path, participant: str) -> list[Scan]:
 
 
 def _released_scans(folder: Path, participant: str) -> list[Scan]:
-    scans, cleaned = [], []
+    scans, cleaned = [], list[Path]()
     for func in func_folders(folder):
         cleaned += func.glob("*_bold_desc-filtered_timeseries.dtseries.nii")
         for path in sorted(func.glob(f"*{_SERIES}")):
             stem = path.name.removesuffix(_SERIES)
             motion = existing(func / f"{stem}_motion.tsv", func / f"{stem}_desc-includingFD_motion.tsv")
             if name := parse_name(f"{stem}_bold.nii"):
-                scans.append(
-                    Scan(name.entities, [Image((path,), {"space": "fsLR", "den": "91k"})], motion[:1])
-                )
+                scans.append(Scan(name.entities, [Image((path,), {"space": "fsLR", "den": "91k"})], motion[:1]))
     if cleaned and not scans:
-        problem = (
-            f"{cleaned[0].name} is already denoised and concatenated. Download the per-run *{_SERIES} files."
-        )
+        problem = f"{cleaned[0].name} is already denoised and concatenated. Download the per-run *{_SERIES} files."
         return [Scan({"sub": participant}, [], [], problem)]
     return scans
 

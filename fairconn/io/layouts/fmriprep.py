@@ -25,9 +25,7 @@ def _scans(root: Path, participant: str) -> list[Scan]:
     scans = [scan for entities, named in by_scan.items() if (scan := _scan(dict(entities), named, folder))]
     old = next((path for path in files if path.name.endswith("_bold_confounds.tsv")), None)
     if old and not scans:
-        problem = (
-            f"{old.name} is named as by fMRIPrep 1.1 or earlier, which is not supported. Use 1.2 or later."
-        )
+        problem = f"{old.name} is named as by fMRIPrep 1.1 or earlier, which is not supported. Use 1.2 or later."
         return [Scan({"sub": participant}, [], [], problem)]
     return scans
 
@@ -35,17 +33,11 @@ def _scans(root: Path, participant: str) -> list[Scan]:
 def _scan(entities: dict[str, str], named: Named, folder: Path) -> Scan | None:
     if entities.get("part") == "phase":
         return None
-    tables = [
-        path for path, name in named if name.entities.get("desc") == "confounds" and name.extension == ".tsv"
-    ]
+    tables = [path for path, name in named if name.entities.get("desc") == "confounds" and name.extension == ".tsv"]
     series = [(path, name) for path, name in named if _is_series(name)]
     # A single echo stays in native space. On a resampled series, `echo-` is a stray of the combined one.
-    combined = [
-        (path, name) for path, name in series if "echo" not in name.entities or "space" in name.entities
-    ]
-    images = [
-        _image(path, name, named, folder) for path, name in combined if name.entities.get("hemi") != "R"
-    ]
+    combined = [(path, name) for path, name in series if "echo" not in name.entities or "space" in name.entities]
+    images = [_image(path, name, named, folder) for path, name in combined if name.entities.get("hemi") != "R"]
     if images:
         return Scan(entities, images, tables[-1:])
     if series:
@@ -62,9 +54,7 @@ def _is_series(name: BidsName) -> bool:
     if name.extension in (".nii", ".nii.gz"):
         return name.suffix == "bold" and description == "preproc"
     return (
-        name.suffix == "bold"
-        and name.extension in (".dtseries.nii", ".func.gii")
-        and description in (None, "preproc")
+        name.suffix == "bold" and name.extension in (".dtseries.nii", ".func.gii") and description in (None, "preproc")
     )
 
 
@@ -75,8 +65,7 @@ def _image(path: Path, name: BidsName, named: Named, folder: Path) -> Image:
     volumes = {
         (other.entities.get("desc"), other.suffix): found
         for found, other in named
-        if other.extension in (".nii", ".nii.gz")
-        and all(other.entities.get(k) == geometry.get(k) for k in _GEOMETRY)
+        if other.extension in (".nii", ".nii.gz") and all(other.entities.get(k) == geometry.get(k) for k in _GEOMETRY)
     }
     aseg = volumes.get(("aseg", "dseg"))
     if aseg is None and geometry.get("space") == "T1w":

@@ -21,16 +21,12 @@ def results_scan(folder: Path, entities: Mapping[str, str], tissue_masks: Mappin
         for registration, aligned in _REGISTRATION.items():
             for path in existing(folder / f"{folder.name}_Atlas{aligned}{cleaning}.dtseries.nii"):
                 images.append(
-                    Image(
-                        (path,), {"space": "fsLR", "den": "91k"}, variant=variant, registration=registration
-                    )
+                    Image((path,), {"space": "fsLR", "den": "91k"}, variant=variant, registration=registration)
                 )
         for path in existing(folder / f"{folder.name}{cleaning}.nii.gz"):
             images.append(Image((path,), {"space": "MNI152NLin6Asym"}, mask, aseg, tissue_masks, variant))
     motion = existing(folder / "Movement_Regressors.txt", folder / "Movement_RelativeRMS.txt")
-    return Scan(
-        entities, images, motion, "" if images else f"{folder} holds no BOLD series. Download it again."
-    )
+    return Scan(entities, images, motion, "" if images else f"{folder} holds no BOLD series. Download it again.")
 
 
 def _participants(root: Path) -> list[str]:

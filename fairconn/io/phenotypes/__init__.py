@@ -56,9 +56,7 @@ class PhenotypeTables:
 
     @property
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*(name for table in self.tables for name in table.header if name), *self._quality])
-        )
+        return list(dict.fromkeys([*(name for table in self.tables for name in table.header if name), *self._quality]))
 
     @property
     def spellings(self) -> dict[str, str]:
@@ -105,9 +103,7 @@ class PhenotypeTables:
         values.check_for_codes(numbers, column, values.codes_for(column, self.settings.valid_values))
         return numbers
 
-    def categories(
-        self, column: str, visits: Sequence[Visit], missing: Sequence[str] = values.BLANK
-    ) -> pd.Series:
+    def categories(self, column: str, visits: Sequence[Visit], missing: Sequence[str] = values.BLANK) -> pd.Series:
         """Each level in one of its spellings, and None for missing."""
         found = list(self._cells(column, visits))
         spelling = {
@@ -117,16 +113,13 @@ class PhenotypeTables:
         if all(values.is_number(level) or level in values.NO_NUMBER for level in spelling):
             spelling, missing = {level: level for level in spelling}, values.NO_NUMBER
         spelling = {level: text for level, text in spelling.items() if level not in missing}
-        cleaned = [
-            (table, [spelling.get(values.category(text)) for text in texts]) for table, texts, _ in found
-        ]
+        cleaned = [(table, [spelling.get(values.category(text)) for text in texts]) for table, texts, _ in found]
         return pd.Series(_merge(column, visits, cleaned), dtype=object, name=self.name(column))
 
     def variable(self, column: str, visits: Sequence[Visit]) -> pd.Series:
         """A confound or matching variable: a category if it is text or has described levels, else a quantity."""
         categorical, continuous = (
-            fold(column) in map(fold, names)
-            for names in (self.settings.categorical, self.settings.continuous)
+            fold(column) in map(fold, names) for names in (self.settings.categorical, self.settings.continuous)
         )
         if column not in self._quality and not continuous:
             levels = self.categories(column, visits)
@@ -137,7 +130,8 @@ class PhenotypeTables:
                 if len(texts) > max(len(visits) / 3, 5):
                     raise InputError(
                         f"Column {column!r} has {len(texts)} different texts for {len(visits)} people, such as "
-                        f"{next(iter(texts))!r}: too many for a category. If they are quantities, leave only the numbers."
+                        f"{next(iter(texts))!r}: too many for a category. If they are quantities, leave only the "
+                        "numbers."
                     )
                 return levels
         numbers = self.numbers(column, visits)
@@ -152,9 +146,7 @@ class PhenotypeTables:
         return spelt.get(values.category(typed)) or labelled.get(fold(typed), typed)
 
     def _levels(self, column: str) -> dict[str, str]:
-        return {
-            code: label for table in self.tables for code, label in table.levels.get(fold(column), {}).items()
-        }
+        return {code: label for table in self.tables for code, label in table.levels.get(fold(column), {}).items()}
 
     def _cells(self, column: str, visits: Sequence[Visit]) -> Iterator[tuple[Table, list[str], list[int]]]:
         """Each table's text for each visit, blank where it has none or holds a missing code."""
@@ -168,8 +160,7 @@ class PhenotypeTables:
         for table, index, position in holders:
             cells, rows = table.cells(position), [self._row(table, index, visit) for visit in visits]
             texts = [
-                "" if row is None or (codes and values.category(cells[row]) in codes) else cells[row]
-                for row in rows
+                "" if row is None or (codes and values.category(cells[row]) in codes) else cells[row] for row in rows
             ]
             yield table, texts, [0 if row is None else table.lines[row] for row in rows]
 
@@ -179,11 +170,7 @@ class PhenotypeTables:
             rows = [row for row in rows if session_key(table.sessions[row]) in (*wanted, "")]
         if len(rows) > 1:
             visits = dict.fromkeys(table.sessions[row] for row in rows)
-            remedy = (
-                f"Choose one of {listed(visits)} with --session-label."
-                if len(visits) > 1
-                else "Keep one row."
-            )
+            remedy = f"Choose one of {listed(visits)} with --session-label." if len(visits) > 1 else "Keep one row."
             raise InputError(
                 f"{table.name} has duplicate rows for one participant in column {table.header[table.id_position]!r}: "
                 f"{listed((f'{table.ids[row]!r} on line {table.lines[row]}' for row in rows), 3)}. {remedy}"
@@ -207,9 +194,7 @@ def _with_context(table: Table, path: Path) -> Table:
         for column, entry in described.items() if isinstance(described, dict) else ():
             if isinstance(entry, dict) and isinstance(entry.get("Levels"), dict):
                 table.levels[fold(column)] = {
-                    values.category(code): str(
-                        label.get("Description", code) if isinstance(label, dict) else label
-                    )
+                    values.category(code): str(label.get("Description", code) if isinstance(label, dict) else label)
                     for code, label in entry["Levels"].items()
                 }
     return table
@@ -222,11 +207,7 @@ def _merge(column: str, visits: Sequence[Visit], found: Sequence[tuple[Table, li
             if merged[row] is None:
                 merged[row] = value
             elif value is not None and value != merged[row]:
-                remedy = (
-                    "Choose a session with --session-label."
-                    if table.session
-                    else "Keep the column in one table."
-                )
+                remedy = "Choose a session with --session-label." if table.session else "Keep the column in one table."
                 raise InputError(
                     f"Column {column!r} differs between {found[0][0].name} and {table.name}, for participant "
                     f"{visits[row].participant}. {remedy}"

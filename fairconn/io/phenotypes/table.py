@@ -50,15 +50,14 @@ class Table:
         found = [i for i, name in enumerate(self.header) if name == column]
         found = found or [i for i, name in enumerate(self.header) if name and fold(name) == fold(column)]
         if len(found) > 1:
-            raise InputError(
-                f"{self.name} has {len(found)} columns named {column!r}. Rename or remove all but one."
-            )
+            raise InputError(f"{self.name} has {len(found)} columns named {column!r}. Rename or remove all but one.")
         return found[0] if found else None
 
     def cells(self, position: int) -> list[str]:
         if position >= self._shift[0]:
             raise InputError(
-                f"Column {self.header[position]!r} of {self.name} cannot be trusted: on line {self._shift[1]} and others, "
+                f"Column {self.header[position]!r} of {self.name} cannot be trusted: on line {self._shift[1]} and "
+                "others, "
                 "a comma inside unquoted text has pushed the later cells to the right. Quote or remove those commas."
             )
         return [restore_cell(row[position].strip()) for row in self.rows]
@@ -69,17 +68,13 @@ class Table:
 
     @cached_property
     def sessions(self) -> list[str]:
-        position = next(
-            (found for name in _SESSION_COLUMNS if (found := self.position(name)) is not None), None
-        )
+        position = next((found for name in _SESSION_COLUMNS if (found := self.position(name)) is not None), None)
         return [self.session] * len(self.rows) if position is None else self.cells(position)
 
     @cached_property
     def has_decimal_commas(self) -> bool:
         return any(
-            re.fullmatch(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)", cell.strip())
-            for row in self.rows[:2000]
-            for cell in row
+            re.fullmatch(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)", cell.strip()) for row in self.rows[:2000] for cell in row
         )
 
     @cached_property
@@ -99,9 +94,7 @@ class Table:
 def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = ID_COLUMNS) -> list[Table]:
     """The file's table, or each sheet's. The header is the first row that has the ID column."""
     if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(
-            f"{path} is over {LARGEST_BYTES >> 20} MB. Save just the columns that the study uses."
-        )
+        raise InputError(f"{path} is over {LARGEST_BYTES >> 20} MB. Save just the columns that the study uses.")
     wanted, ending = (
         [fold(name) for name in ([id_column] if id_column else []) + list(also)],
         path.suffix.lower(),
@@ -112,13 +105,9 @@ def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = 
     grids = reader(path) if reader else {str(path): _delimited(path, wanted)}
     tables = [table for name, grid in grids.items() if (table := _below_header(name, grid, wanted))]
     if not tables:
-        first = max(
-            next(iter(grids.values()))[:_HEADER_WITHIN], key=lambda row: sum(map(bool, row)), default=[]
-        )
+        first = max(next(iter(grids.values()))[:_HEADER_WITHIN], key=lambda row: sum(map(bool, row)), default=[])
         hint = suggest(wanted[0], filter(None, first)) if any(first) else "It is empty."
-        raise InputError(
-            f"{path} has no ID column {id_column or wanted[0]!r}. {hint} Name it with --id-column."
-        )
+        raise InputError(f"{path} has no ID column {id_column or wanted[0]!r}. {hint} Name it with --id-column.")
     return tables
 
 
@@ -160,9 +149,7 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
     except (BadZipFile, KeyError, ValueError, SyntaxError):
         raise InputError(f"{path} is not an Excel workbook, or is damaged. Save it again as .xlsx.") from None
     return {
-        f"{path} (sheet {sheet.title})": [
-            ["" if cell is None else str(cell) for cell in row] for row in sheet.values
-        ]
+        f"{path} (sheet {sheet.title})": [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
         for sheet in book.worksheets
     }
 
@@ -175,9 +162,7 @@ def _parquet(path: Path) -> dict[str, list[list[str]]]:
         table = parquet.read_table(path)
     except pa.ArrowException:
         raise InputError(f"{path} is not a Parquet file, or is damaged. Save it again.") from None
-    columns = (
-        ["" if value is None else str(value) for value in column.to_pylist()] for column in table.columns
-    )
+    columns = (["" if value is None else str(value) for value in column.to_pylist()] for column in table.columns)
     return {str(path): [table.column_names, *map(list, zip(*columns, strict=True))]}
 
 
@@ -193,7 +178,8 @@ def _below_header(name: str, grid: list[list[str]], wanted: Sequence[str]) -> Ta
                 continue
             if len(row) < width or any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(
-                    f"Line {line} of {name} has {len(row)} cells and its header has {len(header)} ({listed(header, 3)}). "
+                    f"Line {line} of {name} has {len(row)} cells and its header has {len(header)} "
+                    f"({listed(header, 3)}). "
                     "Give each row a cell for every column, and quote text or numbers that hold the separator."
                 )
             row = [*row, *[""] * len(header)][: len(header)]

@@ -32,11 +32,7 @@ def parse_numbers(
 ) -> list[float]:
     """One decimal mark must fit the whole column."""
     where = f"Column {column!r} of {table.name}"
-    filled = [
-        (_plain(text), line)
-        for text, line in zip(texts, lines, strict=True)
-        if text.casefold() not in NO_NUMBER
-    ]
+    filled = [(_plain(text), line) for text, line in zip(texts, lines, strict=True) if text.casefold() not in NO_NUMBER]
     marks = {"point": _POINT, "comma": _COMMA}
     misfits = {
         mark: next((cell for cell in filled if not marks[mark].fullmatch(cell[0])), None)
@@ -53,11 +49,10 @@ def parse_numbers(
             )
         raise InputError(
             f"{where} has the text {text!r} on line {line}, where a number is needed. Correct it; or, if it means "
-            "missing, add it to --missing-codes; or, if the column is a confound with categories, add it to --categorical."
+            "missing, add it to --missing-codes; or, if the column is a confound with categories, add it to "
+            "--categorical."
         )
-    if len(fitting) == 2 and (
-        marked := next((cell for cell in filled if "," in cell[0] or "." in cell[0]), None)
-    ):
+    if len(fitting) == 2 and (marked := next((cell for cell in filled if "," in cell[0] or "." in cell[0]), None)):
         if ("," in marked[0]) != table.has_decimal_commas:
             raise InputError(
                 f"{where} has {marked[0]!r} on line {marked[1]}, whose mark may set off decimals or thousands. "
@@ -65,13 +60,10 @@ def parse_numbers(
             )
         fitting = ["comma" if "," in marked[0] else "point"]
     translation = str.maketrans({",": None} if fitting[0] == "point" else {".": None, ",": "."})
-    numbers = [
-        np.nan if text.casefold() in NO_NUMBER else float(_plain(text).translate(translation))
-        for text in texts
-    ]
+    numbers = [np.nan if text.casefold() in NO_NUMBER else float(_plain(text).translate(translation)) for text in texts]
     if np.isinf(numbers).any():
         raise InputError(
-            f"{where} has a number too large to be real, on line {lines[np.isinf(numbers).argmax()]}. Correct it."
+            f"{where} has a number too large to be real, on line {lines[int(np.isinf(numbers).argmax())]}. Correct it."
         )
     return numbers
 
@@ -98,9 +90,7 @@ def check_for_codes(values: np.ndarray, column: str, valid: set[str]) -> None:
     low, high = distinct[~suspect][[0, -1]]
     # Three-digit codes are so seldom real that a smaller distance is enough.
     reach = np.where(np.abs(distinct) > 500, 0.5, 1) * max(high - low, 2)
-    far = [
-        f"{value:.0f}" for value in distinct[suspect & ((distinct < low - reach) | (distinct > high + reach))]
-    ]
+    far = [f"{value:.0f}" for value in distinct[suspect & ((distinct < low - reach) | (distinct > high + reach))]]
     if far := [code for code in far if code not in valid]:
         entries = " ".join(f"'{column}={code}'" for code in far)
         raise InputError(

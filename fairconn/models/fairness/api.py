@@ -71,22 +71,16 @@ def audit(
         bool(study and study.model.closed_form and not study.problem.settings.selects_edges),
     )
     if study and len(people) != len(study.problem.targets):
-        raise InputError(
-            f"`people` has {len(people)} rows for {len(study.problem.targets)} people. Give one each."
-        )
+        raise InputError(f"`people` has {len(people)} rows for {len(study.problem.targets)} people. Give one each.")
     table = table.dropna(subset=["observed", "predicted"])
-    person = (
-        np.asarray(table["participant_id"]) if study else people.index.get_indexer(table["participant_id"])
-    )
+    person = np.asarray(table["participant_id"]) if study else people.index.get_indexer(table["participant_id"])
     if (person < 0).any():
         raise InputError(
             f"`people`'s index lacks {listed(table['participant_id'][person < 0].unique())}. Index it by ID."
         )
     target, names = pd.factorize(table["target"])
     columns = {"person": person, "target": target, "repeat": 1, "fold": 1}
-    columns |= {
-        name: table[name].to_numpy() for name in ("repeat", "fold", "observed", "predicted") if name in table
-    }
+    columns |= {name: table[name].to_numpy() for name in ("repeat", "fold", "observed", "predicted") if name in table}
     related = study.problem.families if study else np.arange(len(people))
     if families:
         codes = pd.factorize(_columns(people, [families])[families])[0]
@@ -100,10 +94,7 @@ def audit(
     audited = run_audit(cohort, comparisons, people.index.to_numpy(), checked, seed)
     if not (study and checked.retrains):
         return audited.tables
-    results = [
-        retrain(study, study.splits, *pair, checked)
-        for pair in zip(comparisons, audited.samples, strict=True)
-    ]
+    results = [retrain(study, study.splits, *pair, checked) for pair in zip(comparisons, audited.samples, strict=True)]
     return audited.tables | retrained_tables(results, comparisons, audited.samples, cohort.targets, checked)
 
 

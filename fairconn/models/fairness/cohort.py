@@ -44,9 +44,7 @@ def make_comparisons(
 
     def level(text: str, wildcard: str) -> str:
         parts = text.split(":") if groups.shape[1] > 1 else [text]
-        spelt = ":".join(
-            spell(column, part.strip()) for column, part in zip(groups.columns, parts, strict=False)
-        )
+        spelt = ":".join(spell(column, part.strip()) for column, part in zip(groups.columns, parts, strict=False))
         if (spelt not in levels or len(parts) != groups.shape[1]) and text != wildcard:
             raise UsageError(f"Nobody here has {text!r} in {title}. {suggest(text, levels)}")
         return spelt
@@ -82,9 +80,7 @@ class Cohort:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        columns = (
-            self.predictions[name].to_numpy() for name in ("person", "target", "observed", "predicted")
-        )
+        columns = (self.predictions[name].to_numpy() for name in ("person", "target", "observed", "predicted"))
         return person_moments(*columns, shape=self.raw.shape[::-1])  # type: ignore[misc, arg-type]
 
     def folds(self, target: int) -> np.ndarray:
@@ -98,9 +94,7 @@ class Cohort:
 class Matcher:
     """One comparison's matching variables, coded once for all targets."""
 
-    def __init__(
-        self, variables: pd.DataFrame, site: str | None, comparison: Comparison, settings: Audit
-    ) -> None:
+    def __init__(self, variables: pd.DataFrame, site: str | None, comparison: Comparison, settings: Audit) -> None:
         self.comparison, self.settings = comparison, settings
         variables = variables.drop(columns=list(comparison.columns), errors="ignore")
         self.known = variables.notna().all(axis=1).to_numpy()
@@ -114,9 +108,7 @@ class Matcher:
             codes_of(variables[sites]),
         )
         self.levels = (
-            np.array([variables[name] == level for name, level in levels], float)
-            .reshape(-1, len(variables))
-            .T
+            np.array([variables[name] == level for name, level in levels], float).reshape(-1, len(variables)).T
         )
         self.n_categories = sum(name != site for name, _ in levels)
         self.names = [*numeric.columns, *(f"{name}={level}" for name, level in levels)]
@@ -132,9 +124,7 @@ class Matcher:
         if focal.all() or not focal.any():
             nobody = Matched(np.empty((0, 2), int), np.empty(0, int), np.zeros(len(rows)), False)
             return Sample(rows, focal, covariates, families[rows], nobody, 0), np.empty(0), {}
-        scores = (numeric[rows] - numeric[known].mean(axis=0)) / numeric[known].std(axis=0, ddof=1).clip(
-            1e-300
-        )
+        scores = (numeric[rows] - numeric[known].mean(axis=0)) / numeric[known].std(axis=0, ddof=1).clip(1e-300)
         scores[:, np.ptp(numeric[known], axis=0) == 0] = 0
         categories = self.levels[rows, : self.n_categories]
         pool = Pool(focal, scores, categories, self.strata[rows], self.sites[rows], lambda: folds()[:, rows])

@@ -76,6 +76,8 @@ def measure_gap(sample: Sample, moments: np.ndarray) -> dict[str, Any]:
         return {
             "reason": f"{sample.n_pairs} pairs are too few for the matching variables, or these determine the group"
         }
+    if not sample.matched.testable:
+        effect = effect._replace(error=effect.error * np.nan)
     return {
         "focal": m.group_values(sides[0], variance),
         "reference": m.group_values(sides[1], variance),
@@ -85,7 +87,7 @@ def measure_gap(sample: Sample, moments: np.ndarray) -> dict[str, Any]:
         "ci_high": effect.interval[1],
         "p": effect.p,
         "detectable_gap": effect.detectable,
-        "reason": np.where(np.isnan(effect.estimate), "the predictions are constant", None),
+        "reason": ["the predictions are constant" if np.isnan(value) else None for value in effect.estimate],
     }
 
 
@@ -106,13 +108,9 @@ def swap_test(
     focal, reference, change = focal.mean(axis=1), reference.mean(axis=1), np.hstack(moved)
     null = plain_gaps(focal[:, None] + change, reference[:, None] - change, variance).T
     influence = m.influences(moments, sample.mean(moments))[sample.matched.pairs]
-    null *= family_inflation(influence[:, 0] - influence[:, 1], sample.families[sample.matched.pairs])[
-        :, None
-    ]
+    null *= family_inflation(influence[:, 0] - influence[:, 1], sample.families[sample.matched.pairs])[:, None]
     scale = np.array([1, 1, np.sqrt(variance)])
-    observed = (
-        np.minimum(np.abs(plain_gaps(focal, reference, variance)), np.abs(adjusted) + _NOT_ADJUSTED) / scale
-    )
+    observed = np.minimum(np.abs(plain_gaps(focal, reference, variance)), np.abs(adjusted) + _NOT_ADJUSTED) / scale
     half = np.quantile(np.abs(null), 0.95, axis=1)
     return {
         "p_swap": permutation_p(observed, np.abs(null) / scale[:, None]),
@@ -129,14 +127,12 @@ def constant_gap(sample: Sample, moments: np.ndarray, constant: float) -> np.nda
         constant**2,
         constant * moments[m.OBSERVED],
     )
-    return plain_gaps(
-        sample.mean(flat, sample.focal), sample.mean(flat, ~sample.focal), m.spread(sample.mean(flat))[0]
-    )
+    return plain_gaps(sample.mean(flat, sample.focal), sample.mean(flat, ~sample.focal), m.spread(sample.mean(flat))[0])
 
 
 def diagnose(sample: Sample, moments: np.ndarray) -> dict[str, float]:
     """The calibration gap, on everybody, and Levene's test of the matched people's spread."""
-    observed, found = moments[m.OBSERVED], {}
+    observed, found = moments[m.OBSERVED], dict[str, float]()
     covariates = np.column_stack([sample.covariates, moments[m.PREDICTED]])
     if calibration := group_effect(
         observed[:, None], sample.focal, covariates, sample.families, np.ones(len(observed))
@@ -158,9 +154,7 @@ def diagnose(sample: Sample, moments: np.ndarray) -> dict[str, float]:
 def decompose(sample: Sample, moments: np.ndarray) -> dict[str, np.ndarray]:
     """For the focal and the reference group: mse = shift^2 + both variances - 2 covariance."""
     means = np.column_stack([sample.mean(moments, side) for side in (sample.focal, ~sample.focal)])
-    spread = dict(
-        zip(("observed_variance", "predicted_variance", "covariance"), m.spread(means), strict=True)
-    )
+    spread = dict(zip(("observed_variance", "predicted_variance", "covariance"), m.spread(means), strict=True))
     return {
         "mse": m.squared_error(means),
         "shift_squared": (means[m.PREDICTED] - means[m.OBSERVED]) ** 2,
@@ -177,6 +171,4 @@ def bin_predictions(sample: Sample, moments: np.ndarray) -> dict[str, np.ndarray
             (group, part.shape[1], *part.mean(axis=1))
             for part in np.array_split(ordered, np.clip(values.shape[1] // 5, 1, 12), axis=1)
         ]
-    return dict(
-        zip(("group", "n", "observed", "predicted"), map(np.array, zip(*rows, strict=True)), strict=True)
-    )
+    return dict(zip(("group", "n", "observed", "predicted"), map(np.array, zip(*rows, strict=True)), strict=True))

@@ -27,12 +27,10 @@ def person_moments(
 def spread(means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The variances of observed and predicted, and their covariance. Round-off counts as no variance."""
     variances = [
-        means[square] - means[value] ** 2
-        for value, square in ((OBSERVED, OBSERVED_2), (PREDICTED, PREDICTED_2))
+        means[square] - means[value] ** 2 for value, square in ((OBSERVED, OBSERVED_2), (PREDICTED, PREDICTED_2))
     ]
     observed, predicted = (
-        np.where(v > 1e-13 * means[s], v, 0)
-        for v, s in zip(variances, (OBSERVED_2, PREDICTED_2), strict=True)
+        np.where(v > 1e-13 * means[s], v, 0) for v, s in zip(variances, (OBSERVED_2, PREDICTED_2), strict=True)
     )
     return observed, predicted, means[PRODUCT] - means[OBSERVED] * means[PREDICTED]
 
@@ -58,9 +56,7 @@ def losses(moments: np.ndarray, pooled: np.ndarray) -> np.ndarray:
         standardised = (
             (moments[OBSERVED_2] - 2 * mean_y * y + mean_y**2) / variance_y
             + (moments[PREDICTED_2] - 2 * mean_p * p + mean_p**2) / variance_p
-            - 2
-            * (moments[PRODUCT] - mean_y * p - mean_p * y + mean_y * mean_p)
-            / np.sqrt(variance_y * variance_p)
+            - 2 * (moments[PRODUCT] - mean_y * p - mean_p * y + mean_y * mean_p) / np.sqrt(variance_y * variance_p)
         )
     return np.column_stack([squared_error(moments) / variance_y, standardised / 2, p - y])
 

@@ -111,9 +111,7 @@ def retrain(
         for number, (share, strength) in enumerate(populations):
             weights = balancing_weights(comparison, everybody, strength) if strength else None
             for train in (
-                [everybody]
-                if share is None
-                else (equal_sample(comparison, everybody, share, sites, k) for k in keys)
+                [everybody] if share is None else (equal_sample(comparison, everybody, share, sites, k) for k in keys)
             ):
                 if len(train) < 2 * gap.LEAST_PAIRS:
                     raise InputError(
@@ -140,9 +138,7 @@ def _add_predictions(sums: Retrained, number: int, fit: Fit, observed: np.ndarra
     sums.accuracy[number][:, fold.columns] += np.vstack([np.nan_to_num(scores), np.isfinite(scores[:1])])
 
 
-def _add_patterns(
-    sums: Retrained, number: int, fit: Fit, comparison: Comparison, matched: np.ndarray
-) -> None:
+def _add_patterns(sums: Retrained, number: int, fit: Fit, comparison: Comparison, matched: np.ndarray) -> None:
     """Correlate, across edges, the learned pattern with each group's matched test people's own association.
 
     Both are the edges times some loadings, so their correlation comes from the Gram matrix.
@@ -155,9 +151,7 @@ def _add_patterns(
         tested = matched[np.ix_(fold.test, fold.columns)] & side[fold.test, None]
         true = np.zeros_like(learned)
         true[fold.test] = standard_scores(fold.y_test, tested)
-        true[fold.train] = -fold.edge_basis[: fold.n_train] @ (
-            fold.edge_basis[fold.n_train :].T @ true[fold.test]
-        )
+        true[fold.train] = -fold.edge_basis[: fold.n_train] @ (fold.edge_basis[fold.n_train :].T @ true[fold.test])
         loadings.append(true)
         enough &= tested.sum(axis=0) >= 3
     means = features.person_means * np.sqrt(features.edges.shape[1])

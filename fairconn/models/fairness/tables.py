@@ -57,7 +57,7 @@ class Rows:
                 values = block.get(name, np.nan)
                 text = isinstance(values, str) or values is None or name == "reason"
                 pieces[name].append(np.broadcast_to(np.asarray(values, object if text else None), size))
-        return pd.DataFrame({name: np.concatenate(pieces[name] or [[]]) for name in self.columns})
+        return pd.DataFrame({name: np.concatenate(pieces[name] or [np.empty(0)]) for name in self.columns})
 
 
 def with_fdr(table: pd.DataFrame, within: list[str], p: str = "p", q: str = "q") -> pd.DataFrame:
@@ -113,9 +113,7 @@ def _audit_target(
     }
     found = gap.measure_gap(sample, moments)
     if "gap" in found:
-        found["constant_gap"] = gap.constant_gap(
-            sample, moments, np.nanmean(cohort.moments[OBSERVED, target])
-        )
+        found["constant_gap"] = gap.constant_gap(sample, moments, np.nanmean(cohort.moments[OBSERVED, target]))
         if matched.swappable and settings.swaps:
             found |= gap.swap_test(sample, moments, found["adjusted_gap"], settings.swaps, seed)
         disagree = bool(found["adjusted_gap"][0] * found["adjusted_gap"][1] < 0)
@@ -138,9 +136,5 @@ def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]
             )
             spread = np.sqrt((focal.var() + reference.var()) / 2)
             smd = (focal.mean() - reference.mean()) / spread if spread > 0 else np.nan
-            rows.append(
-                (comparison.name, measure, len(focal), len(reference), focal.mean(), reference.mean(), smd)
-            )
-    return pd.DataFrame(
-        rows, columns=["comparison", "measure", "n_focal", "n_reference", "focal", "reference", "smd"]
-    )
+            rows.append((comparison.name, measure, len(focal), len(reference), focal.mean(), reference.mean(), smd))
+    return pd.DataFrame(rows, columns=["comparison", "measure", "n_focal", "n_reference", "focal", "reference", "smd"])

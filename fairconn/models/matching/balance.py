@@ -40,7 +40,5 @@ def measure_balance(
         if len(matched.pairs) > 2 and matched.repeat.max() == 1:
             differences = values[matched.pairs[:, 0]] - values[matched.pairs[:, 1]]
             t = differences.mean(axis=0) / differences.std(axis=0, ddof=1) * np.sqrt(len(differences))
-            found["p"] = two_sided_p(
-                t / family_inflation(differences, families[matched.pairs]), len(differences) - 1
-            )
+            found["p"] = two_sided_p(t / family_inflation(differences, families[matched.pairs]), len(differences) - 1)
     return {name: np.where(np.isfinite(column), column, np.nan) for name, column in found.items()}

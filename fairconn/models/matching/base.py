@@ -33,7 +33,8 @@ class Pool:
             focal, reference = members[self.focal[members]], members[~self.focal[members]]
             if len(focal) * len(reference) > MOST_CANDIDATE_PAIRS:
                 raise InputError(
-                    f"Matching {len(focal):,} people to {len(reference):,} needs {len(focal) * len(reference) / 2**26:.0f} GB; "
+                    f"Matching {len(focal):,} people to {len(reference):,} needs "
+                    f"{len(focal) * len(reference) / 2**26:.0f} GB; "
                     f"the limit is {MOST_CANDIDATE_PAIRS:,} possible pairs. Match exactly on a category too."
                 )
             if len(focal) and len(reference) and strata[members[0]] >= 0:
@@ -44,13 +45,15 @@ class Pool:
 class Matched:
     """`pairs` is (pairs, 2) positions in the pool, focal first. `weights` is each person's share of the repeats.
 
-    `swappable` says whether exchanging the members of each pair gives a valid null.
+    `swappable` says whether exchanging the members of each pair gives a valid null, and `testable`
+    whether the adjusted gap's test holds its error rate.
     """
 
     pairs: np.ndarray
     repeat: np.ndarray
     weights: np.ndarray
     swappable: bool
+    testable: bool = True
 
     @classmethod
     def once(cls, pool: Pool, pairs: Iterable[np.ndarray], swappable: bool = True) -> "Matched":

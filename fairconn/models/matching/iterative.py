@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 from fairconn.models.matching.base import Matched, Pool
 from fairconn.settings.group import Audit
 
-
 _SETTLED = 0.05
 
 

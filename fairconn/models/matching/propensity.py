@@ -13,11 +13,7 @@ def match(pool: Pool, settings: Audit) -> Matched:
 
     # The target's square lets the score see groups that differ in spread.
     variables = np.column_stack([pool.numeric, pool.numeric[:, -1] ** 2, pool.categories])
-    logit = (
-        LogisticRegression(C=100, solver="newton-cholesky")
-        .fit(variables, pool.focal)
-        .decision_function(variables)
-    )
+    logit = LogisticRegression(C=100, solver="newton-cholesky").fit(variables, pool.focal).decision_function(variables)
     logit /= logit.std() or 1
     pairs = (assign(f, r, np.abs(logit[f, None] - logit[r]), _CALIPER) for f, r in pool.sides(pool.sites))
     # A pair shares a score, not a target, so its members are not exchangeable.

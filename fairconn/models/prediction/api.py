@@ -57,18 +57,14 @@ class CrossPrediction:
 def as_edges(X: Any) -> np.ndarray:
     edges = np.asarray(X)
     if edges.ndim != 2 or not edges.size or edges.dtype.kind not in "fiu":
-        raise InputError(
-            f"X must be a (people, edges) array of numbers; found {edges.dtype} of shape {edges.shape}."
-        )
+        raise InputError(f"X must be a (people, edges) array of numbers; found {edges.dtype} of shape {edges.shape}.")
     return edges
 
 
 def labels_of(values: Any, n_people: int, what: str) -> np.ndarray:
     table = as_table(values, n_people, what, what)
     if table.isna().any(axis=None):
-        raise InputError(
-            f"{what} has missing values. Give everybody a label; unrelated people each get their own."
-        )
+        raise InputError(f"{what} has missing values. Give everybody a label; unrelated people each get their own.")
     return codes_of(table)
 
 
@@ -80,9 +76,7 @@ def as_model(model: Any, settings: dict[str, Any]) -> tuple[Model, Prediction]:
     return Model(partial(_estimator_path, model)), Prediction(**settings)
 
 
-def _estimator_path(
-    estimator: Any, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]
-) -> Iterator[Solution]:
+def _estimator_path(estimator: Any, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
     from sklearn.base import clone
 
     edges = view.matrix()
@@ -113,7 +107,7 @@ def prepare_study(
         as_table(y, n_people, "y", "y").astype(float),
         as_table(confounds, n_people, "confounds", "c"),
     )
-    design.check_size(*edges.shape, targets.shape[1], draws)
+    design.check_size(n_people, edges.shape[1], targets.shape[1], draws)
     matrix = design.confound_matrix(table, list(table) if terms is None else terms)
     design.check_targets(targets, matrix, checked.folds if sites is None and own_folds is None else 2)
     features, rows = prepare_features(edges), np.arange(n_people)
@@ -152,9 +146,7 @@ def predict_regions(
     n_regions = count_regions(as_edges(X).shape[1])
     names = [str(number + 1) for number in range(n_regions)] if regions is None else list(regions)
     if len(names) != n_regions:
-        raise InputError(
-            f"X holds the edges of {n_regions} regions, and `regions` names {len(names)}. Give one each."
-        )
+        raise InputError(f"X holds the edges of {n_regions} regions, and `regions` names {len(names)}. Give one each.")
     study = prepare_study(X, y, confounds, **{"model": "ridge"} | options)
     outcome = predict_region_block(study.model, study.features, study.problem, study.splits, range(n_regions))
     return outcome.table(names, study.targets)

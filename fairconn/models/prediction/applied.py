@@ -7,9 +7,7 @@ from fairconn.models.prediction import metrics
 from fairconn.models.prediction.fold import Fold, Problem
 
 
-def score_applied(
-    targets: list[str], observed: np.ndarray, predicted: np.ndarray, problem: Problem
-) -> pd.DataFrame:
+def score_applied(targets: list[str], observed: np.ndarray, predicted: np.ndarray, problem: Problem) -> pd.DataFrame:
     """A saved model on a new cohort. Its predictions are fixed, so the null only shuffles the targets.
 
     A confound fit from another cohort leaves some of the confounds in both sides. So the test is of
@@ -24,9 +22,7 @@ def score_applied(
         unit = metrics.standard_scores(values, present[:, None])
         correlations = unit[:, 0] @ unit[:, 1:]
         partial[0, 0, target], null[0, target] = correlations[0], correlations[1:]
-    table = metrics.accuracy_table(targets, counts, partial, null).drop(
-        columns=["p_inv_nrmsd", "q_inv_nrmsd"]
-    )
+    table = metrics.accuracy_table(targets, counts, partial, null).drop(columns=["p_inv_nrmsd", "q_inv_nrmsd"])
     return table.assign(partial_r=table["r"], r=scores[0, 0])
 
 

@@ -50,9 +50,7 @@ def _describe(accuracy: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
     symmetry = np.full(accuracy.shape[1], np.nan)
     if len(mirrored) > 3:
         left, right = (side - side.mean(axis=0) for side in accuracy[mirrored.T])
-        symmetry = (left * right).sum(axis=0) / np.sqrt((left**2).sum(axis=0) * (right**2).sum(axis=0)).clip(
-            1e-30
-        )
+        symmetry = (left * right).sum(axis=0) / np.sqrt((left**2).sum(axis=0) * (right**2).sum(axis=0)).clip(1e-30)
     between_maps = pdist(accuracy.T).mean() if accuracy.shape[1] > 1 else np.nan
     return np.concatenate([accuracy.var(axis=0, ddof=1), symmetry, [pdist(accuracy).mean(), between_maps]])
 
@@ -70,13 +68,9 @@ def describe_maps(
     from reweighting families. They are wide on purpose: each weight has variance 2, since people also train.
     """
     weights = np.random.default_rng([seed, 11]).gamma(0.5, 2, (_RESAMPLES, families.max() + 1))[:, families]
-    weights = np.vstack([np.ones(len(families)), weights / weights.mean(axis=1, keepdims=True)]).astype(
-        np.float32
-    )
+    weights = np.vstack([np.ones(len(families)), weights / weights.mean(axis=1, keepdims=True)]).astype(np.float32)
     values = {
-        name: np.array(
-            [_describe(accuracy, mirrored) for accuracy in (weights @ parts).swapaxes(0, 1).astype(float)]
-        )
+        name: np.array([_describe(accuracy, mirrored) for accuracy in (weights @ parts).swapaxes(0, 1).astype(float)])
         for name, parts in shares.items()
     }
     errors = {name: found[1:].std(axis=0) for name, found in values.items()}
@@ -90,9 +84,7 @@ def describe_maps(
             difference[1:].std(axis=0),
             np.hypot(floors[name], floors[first]),
         )
-    statistics = (
-        ["variance"] * len(targets) + ["symmetry"] * len(targets) + ["profile_distance", "map_distance"]
-    )
+    statistics = ["variance"] * len(targets) + ["symmetry"] * len(targets) + ["profile_distance", "map_distance"]
     tables = []
     for name, found in values.items():
         half = 1.96 * errors[name]
@@ -100,8 +92,7 @@ def describe_maps(
         columns = {"value": found[0], "ci_low": found[0] - half, "ci_high": found[0] + half}
         tables.append(
             pd.DataFrame(
-                {"strategy": name, "statistic": statistics, "target": [*targets, *targets, None, None]}
-                | columns
+                {"strategy": name, "statistic": statistics, "target": [*targets, *targets, None, None]} | columns
             )
         )
     return pd.concat(tables).dropna(subset="value")

@@ -30,9 +30,7 @@ class Relations:
     def joined(self, copies: np.ndarray) -> "Relations":
         """With one person's rows and the copies of a scan in one family, and the sites that a family spans fused."""
         families = splits.fuse(self.families, self.persons, copies)
-        return replace(
-            self, families=families, sites=None if self.sites is None else splits.fuse(self.sites, families)
-        )
+        return replace(self, families=families, sites=None if self.sites is None else splits.fuse(self.sites, families))
 
     def splits(self, settings: Prediction) -> list[splits.Split]:
         if self.folds:
@@ -45,9 +43,7 @@ class Relations:
 def exchangeable_kinds(blocks: pd.DataFrame, confounds: pd.DataFrame, has_sites: bool) -> np.ndarray:
     """Shuffles stay inside `blocks`. Without held-out sites, the categorical confound with most levels is the site."""
     levels = {name: column.nunique() for name, column in confounds.items() if is_categorical(column)}
-    site = [
-        name for name in sorted(levels, key=levels.__getitem__)[-1:] if levels[name] > 2 and not has_sites
-    ]
+    site = [name for name in sorted(levels, key=levels.__getitem__)[-1:] if levels[name] > 2 and not has_sites]
     return codes_of(pd.concat([blocks, confounds[site]], axis=1))
 
 
@@ -65,9 +61,7 @@ def check_targets(targets: pd.DataFrame, confounds: np.ndarray, n_folds: int) ->
             raise InputError(f"The target {name!r} holds an infinite value. Make it missing.")
         left = (values - rows @ np.linalg.lstsq(rows, values, 1e-9)[0]).std()
         if left <= 1e-7 * values.std() or not np.ptp(values):
-            raise InputError(
-                f"The target {name!r} is constant, or the confounds determine it. Leave it or them out."
-            )
+            raise InputError(f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.")
 
 
 def build_problem(
@@ -104,10 +98,10 @@ def memory_needed(n_people: int, n_edges: int, n_targets: int, draws: int) -> tu
 
 def check_size(n_people: int, n_edges: int, n_targets: int, draws: int, available_gb: float = np.inf) -> None:
     needed = sum(memory_needed(n_people, n_edges, n_targets, draws))
-    study = f"{n_people:,} people, {n_edges:,} edges, {n_targets} targets and {draws:,} permutations need {needed:.1f} GB"
+    study = (
+        f"{n_people:,} people, {n_edges:,} edges, {n_targets} targets and {draws:,} permutations need {needed:.1f} GB"
+    )
     if n_people > MOST_PEOPLE:
         raise InputError(f"{study}, and the limit is {MOST_PEOPLE:,} people. Analyse a subset.")
     if needed > available_gb:
-        raise InputError(
-            f"{study}, and the job has {available_gb:.1f} GB. Raise --mem, or use fewer of them."
-        )
+        raise InputError(f"{study}, and the job has {available_gb:.1f} GB. Raise --mem, or use fewer of them.")

@@ -73,7 +73,5 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         """R squared of the deconfounded target, so that the confounds get no credit."""
         part = self.model_.confound_part(as_table(confounds, len(X), "confounds", "c"))[:, self._column]
         if np.shape(y) != part.shape:
-            raise InputError(
-                f"y has the shape {np.shape(y)}, and the predictions {part.shape}. Give it as in `fit`."
-            )
+            raise InputError(f"y has the shape {np.shape(y)}, and the predictions {part.shape}. Give it as in `fit`.")
         return r2_score(np.asarray(y) - part, self.predict(X, confounds) - part)

@@ -26,9 +26,7 @@ class Features:
 
     def project(self, loadings: np.ndarray) -> np.ndarray:
         """edges.T @ loadings, in double precision and bounded memory."""
-        return np.vstack(
-            [self.edges[:, block].T.astype(float) @ loadings for block in edge_blocks(*self.edges.shape)]
-        )
+        return np.vstack([self.edges[:, block].T.astype(float) @ loadings for block in edge_blocks(*self.edges.shape)])
 
 
 def edge_blocks(n_people: int, n_edges: int) -> Iterator[slice]:
@@ -66,9 +64,7 @@ def prepare_features(
                 sums += block_sums
                 gram += product
     if not gram.trace() > 0:
-        raise InputError(
-            "Every person has the same edges. Check that each ID leads to that person's own data."
-        )
+        raise InputError("Every person has the same edges. Check that each ID leads to that person's own data.")
     return Features(edges, edge_means, sums / shape[1], gram)
 
 
@@ -83,9 +79,7 @@ def copy_labels(features: Features) -> np.ndarray:
 def count_regions(n_edges: int) -> int:
     n_regions = round((1 + np.sqrt(1 + 8 * n_edges)) / 2)
     if n_regions * (n_regions - 1) != 2 * n_edges:
-        raise InputError(
-            f"{n_edges} values are not the upper triangle of a matrix. Give the edges row by row."
-        )
+        raise InputError(f"{n_edges} values are not the upper triangle of a matrix. Give the edges row by row.")
     return n_regions
 
 

@@ -54,9 +54,7 @@ def _target_groups(fold: Fold, batched: bool) -> list[Fold]:
     if shared.all():
         return [fold]
     rest = np.flatnonzero(~shared)
-    groups = (
-        [rest[group] for group in same_pattern(fold.present[:, rest])] if batched else list(rest[:, None])
-    )
+    groups = [rest[group] for group in same_pattern(fold.present[:, rest])] if batched else list(rest[:, None])
     folds = [fold.only(group, fold.present[:, group[0]]) for group in groups]
     return [fold.only(np.flatnonzero(shared), np.ones(fold.n_train, bool)), *folds] if shared.any() else folds
 
@@ -64,9 +62,7 @@ def _target_groups(fold: Fold, batched: bool) -> list[Fold]:
 def _path(model: Model, view: View, y: np.ndarray, steps: Sequence[np.ndarray]) -> Iterator[Solution]:
     if view.n_edges:
         return model.path(view, y, steps)
-    nothing = Solution(
-        np.zeros((len(view.fold.rows), y.shape[1])), np.zeros(y.shape[1]), np.zeros((0, y.shape[1]))
-    )
+    nothing = Solution(np.zeros((len(view.fold.rows), y.shape[1])), np.zeros(y.shape[1]), np.zeros((0, y.shape[1])))
     return (nothing for _ in steps)
 
 
@@ -81,10 +77,7 @@ def _fit_by_refitting(model: Model, view: View, rule: dict[str, float]) -> Fit:
     solution = next(_path(model, selected, fold.y_train, [penalties]))
 
     def null(target: int) -> np.ndarray:
-        y = (
-            fold.shuffled(target, slice(fold.n_train))
-            * np.where(fold.present[:, target], 1.0, np.nan)[:, None]
-        )
+        y = fold.shuffled(target, slice(fold.n_train)) * np.where(fold.present[:, target], 1.0, np.nan)[:, None]
         # The shuffles have unit variance, but a fixed C is in the target's own units.
         unit = np.nanstd(fold.y_train[:, target]) or 1.0
         step = 250 if model.batched and not rule else 1

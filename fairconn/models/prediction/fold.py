@@ -56,9 +56,7 @@ class Fold:
         self._inverses: dict[bytes, np.ndarray] = {}
 
     def _whitening(self, n_confounds: int) -> np.ndarray:
-        confounds = self.problem.confounds[self.train] * (
-            np.arange(self.problem.confounds.shape[1]) < n_confounds
-        )
+        confounds = self.problem.confounds[self.train] * (np.arange(self.problem.confounds.shape[1]) < n_confounds)
         _, strengths, right = np.linalg.svd(confounds, full_matrices=False)
         kept = strengths > 1e-9 * strengths[0]
         return right[kept].T / strengths[kept]
@@ -81,7 +79,7 @@ class Fold:
     def confound_fit(self) -> np.ndarray:
         filled = np.nan_to_num(self.raw[: self.n_train])
         fit = self.basis[: self.n_train].T @ filled
-        for target in np.flatnonzero(~self.present.all(axis=0)):
+        for target in np.flatnonzero(~self.present.all(axis=0)).tolist():
             fit[:, target] = self.readout(target) @ filled[:, target]
         return fit
 
@@ -115,9 +113,7 @@ class Fold:
         sites, groups = self.problem.sites, self.problem.families[self.train]
         if sites is not None and len(np.unique(sites[self.train])) > 1:
             groups = sites[self.train]
-        return (
-            deal(groups, count, np.random.default_rng([self.problem.settings.seed, 3])) if count else groups
-        )
+        return deal(groups, count, np.random.default_rng([self.problem.settings.seed, 3])) if count else groups
 
     @cached_property
     def tuning_labels(self) -> np.ndarray:

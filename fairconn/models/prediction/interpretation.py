@@ -15,9 +15,7 @@ def _means(groups: Sequence[np.ndarray], count: int, values: np.ndarray) -> np.n
         return members @ values / members.sum(axis=1)[:, None]
 
 
-def by_region(
-    regions: Sequence[str], targets: Sequence[str], values: Mapping[str, np.ndarray]
-) -> pd.DataFrame:
+def by_region(regions: Sequence[str], targets: Sequence[str], values: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """The mean over each region's edges, signed as in Wu et al., and absolute, since signs cancel."""
     ends = np.triu_indices(len(regions), 1)
     table = {"region": np.repeat(regions, len(targets)), "target": np.tile(targets, len(regions))}
@@ -27,9 +25,7 @@ def by_region(
     return pd.DataFrame(table)
 
 
-def by_network(
-    networks: Sequence[str], targets: Sequence[str], values: Mapping[str, np.ndarray]
-) -> pd.DataFrame:
+def by_network(networks: Sequence[str], targets: Sequence[str], values: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """The mean over the edges within and between networks. `networks` names each region's."""
     codes, names = pd.factorize(np.array(networks))
     ends = np.sort(codes[np.array(np.triu_indices(len(codes), 1))], axis=0)
@@ -39,6 +35,4 @@ def by_network(
         "network_2": np.repeat(names[pairs % len(names)], len(targets)),
         "target": np.tile(targets, len(pairs)),
     }
-    return pd.DataFrame(
-        table | {name: _means([group], len(pairs), edges).ravel() for name, edges in values.items()}
-    )
+    return pd.DataFrame(table | {name: _means([group], len(pairs), edges).ravel() for name, edges in values.items()})

@@ -63,18 +63,14 @@ def null_scores(fit: Fit, scored: np.ndarray, regional: bool = False) -> np.ndar
     for target in np.argsort(fit.penalties, kind="stable").tolist() if null.size else ():
         if not scored[target]:
             continue
-        present, observed, mean, total = (shared_observed_draws if regional else _observed_draws)(
-            fold, target
-        )
+        present, observed, mean, total = (shared_observed_draws if regional else _observed_draws)(fold, target)
         predicted = fit.null(target)
         predicted = predicted if present.all() else predicted[present]
         offset = np.full(len(predicted), 1 / len(predicted), predicted.dtype) @ predicted
         predicted -= offset
         shared, own = np.einsum("ij,ij->j", predicted, observed), np.einsum("ij,ij->j", predicted, predicted)
         null[0, target] = shared / np.sqrt(own.clip(1e-20)) / np.sqrt(total)
-        null[1, target] = np.sqrt(
-            (total + own - 2 * shared + len(predicted) * (offset - mean) ** 2).clip(0) / total
-        )
+        null[1, target] = np.sqrt((total + own - 2 * shared + len(predicted) * (offset - mean) ** 2).clip(0) / total)
     return null
 
 
@@ -85,9 +81,7 @@ def mean_scores(scores: np.ndarray) -> np.ndarray:
         return np.nanmean(scores, axis=0)
 
 
-def accuracy_table(
-    targets: list[str], counts: np.ndarray, scores: np.ndarray, null: np.ndarray
-) -> pd.DataFrame:
+def accuracy_table(targets: list[str], counts: np.ndarray, scores: np.ndarray, null: np.ndarray) -> pd.DataFrame:
     """From (splits, METRICS, targets) scores, and (2, targets, draws) means of the null's r and nRMSD."""
     r, pcod, nrmsd, mae = mean_scores(scores)
     p, p_nrmsd = permutation_p(r, null[0]), permutation_p(-nrmsd, -null[1])

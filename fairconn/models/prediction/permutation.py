@@ -12,9 +12,7 @@ class Shuffler:
     Rows of one `person` move together. Each draw is one set of random keys, shared by all targets.
     """
 
-    def __init__(
-        self, families: np.ndarray, kinds: np.ndarray, persons: np.ndarray, draws: int, seed: int
-    ) -> None:
+    def __init__(self, families: np.ndarray, kinds: np.ndarray, persons: np.ndarray, draws: int, seed: int) -> None:
         self.families, self.kinds, self.persons = families, kinds, persons
         rng = np.random.default_rng([seed, 7])
         self.family_keys = rng.random((draws, families.max() + 1), np.float32)
@@ -28,9 +26,7 @@ class Shuffler:
             taken = slots[order]
             for kind in {kind for kind in make_up if make_up.count(kind) > 1}:
                 alike = [position for position, other in enumerate(make_up) if other == kind]
-                keys = np.take_along_axis(
-                    self.person_keys, self.persons[taken[..., alike]].reshape(len(order), -1), 1
-                )
+                keys = np.take_along_axis(self.person_keys, self.persons[taken[..., alike]].reshape(len(order), -1), 1)
                 within = np.argsort(keys.reshape(*order.shape, -1), axis=2)
                 taken[..., alike] = np.take_along_axis(taken[..., alike], within, axis=2)
             sources[slots.ravel()] = taken.reshape(len(order), -1).T
@@ -44,9 +40,7 @@ class Shuffler:
         for row in rows:
             visits[persons[row]].append(kinds[row])
         for row in rows:
-            members[families[row]].append(
-                ((tuple(sorted(visits[persons[row]])), kinds[row]), persons[row], row)
-            )
+            members[families[row]].append(((tuple(sorted(visits[persons[row]])), kinds[row]), persons[row], row))
         for family in members.values():
             make_up, _, slots = zip(*sorted(family), strict=True)
             grouped[make_up].append(slots)
@@ -59,9 +53,9 @@ def shuffle_targets(residuals: np.ndarray, shuffler: Shuffler, out: np.ndarray) 
     for targets in same_pattern(present) if out.size else ():
         sources = shuffler.sources(present[:, targets[0]])
         for target in targets:
-            out[target] = np.nan_to_num(residuals[:, target] / np.nanstd(residuals[:, target])).astype(
-                np.float32
-            )[sources]
+            out[target] = np.nan_to_num(residuals[:, target] / np.nanstd(residuals[:, target])).astype(np.float32)[
+                sources
+            ]
     return out
 
 

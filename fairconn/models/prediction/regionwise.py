@@ -69,9 +69,7 @@ def predict_region_block(
                 scores[number, position][:, targets] = found = metrics.score(observed, fit.predicted)
                 null[position][:, targets] += metrics.null_scores(fit, np.isfinite(found[0]), regional=True)
                 present = ~np.isnan(observed) & np.isfinite(found[0])
-                products = metrics.standard_scores(observed, present) * metrics.standard_scores(
-                    fit.predicted, present
-                )
+                products = metrics.standard_scores(observed, present) * metrics.standard_scores(fit.predicted, present)
                 shares[position][np.ix_(split.test, targets)] += products
         metrics.shared_observed_draws.cache_clear()
     scored, means = np.isfinite(scores[:, 0, 0]).sum(axis=0).clip(1), metrics.mean_scores(scores)

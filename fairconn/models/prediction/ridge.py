@@ -19,9 +19,7 @@ def ridge_model(kernel: str) -> Model:
     return Model(partial(_path, kernel == "correlation"), lambda settings: [grid], True, closed_form=kernel)
 
 
-def _path(
-    correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]
-) -> Iterator[Solution]:
+def _path(correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
     kernel = Kernel(view, correlation)
     return (Ridge(kernel, y, step[:, 0]).solution for step in penalties)
 
@@ -40,27 +38,21 @@ class Ridge:
         self.kernel, self.penalties, self.present = kernel, penalties, ~np.isnan(y)
         self.shrinkage = kernel.shrinkage(penalties)
         self.gaps: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        for target in np.flatnonzero(~self.present.all(axis=0)):
+        for target in np.flatnonzero(~self.present.all(axis=0)).tolist():
             gone = np.flatnonzero(~self.present[:, target])
             rows = kernel.vectors[gone]
-            block = (rows * self.shrinkage[:, target].astype(rows.dtype)) @ rows.T + kernel.thin * np.eye(
-                len(gone)
-            )
+            block = (rows * self.shrinkage[:, target].astype(rows.dtype)) @ rows.T + kernel.thin * np.eye(len(gone))
             self.gaps[target] = gone, np.linalg.inv(block)
         self.constant = kernel.root[:, None] * self.present
         # Complete targets with one penalty share the constant's solution.
         kinds = np.where(self.present.all(axis=0), penalties, -1.0 - np.arange(len(penalties)))
         _, first, self.kind = np.unique(kinds, return_index=True, return_inverse=True)
         y = np.nan_to_num(y) * self.constant
-        solved = self._solve(
-            np.hstack([y, self.constant[:, first]]), np.concatenate([np.arange(len(kinds)), first])
-        )
+        solved = self._solve(np.hstack([y, self.constant[:, first]]), np.concatenate([np.arange(len(kinds)), first]))
         self.solved_constant = solved[:, len(kinds) :][:, self.kind]
         self.solved_total = (self.solved_constant * self.constant).sum(axis=0)
         intercept = (self.solved_constant * y).sum(axis=0) / self.solved_total
-        self.solution = kernel_solution(
-            kernel, solved[:, : len(kinds)] - intercept * self.solved_constant, intercept
-        )
+        self.solution = kernel_solution(kernel, solved[:, : len(kinds)] - intercept * self.solved_constant, intercept)
         self._latest = -1, np.empty(0)  # targets come in order of penalty, so one operator is kept
 
     def _invert(self, columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -126,6 +118,6 @@ class Ridge:
         operator = spectral @ vectors.T * self.present[:, target]
         mean = (self.solved_constant[:, target] / self.solved_total[target]).astype(np.float32)
         operator += np.outer(1 - operator.sum(axis=1), mean)
-        return operator - operator @ fold.basis[: fold.n_train].astype(np.float32) @ fold.readout(
-            target
-        ).astype(np.float32)
+        return operator - operator @ fold.basis[: fold.n_train].astype(np.float32) @ fold.readout(target).astype(
+            np.float32
+        )

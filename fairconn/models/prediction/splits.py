@@ -57,17 +57,13 @@ def labelled_splits(labelings: Sequence[np.ndarray], families: np.ndarray) -> li
                 f"Fold column {repeat} divides {divided} families (or one person's sessions, or copies of a scan) "
                 "between folds, which leaks. Keep each in one fold."
             )
-        splits += [
-            Split(repeat, number, np.flatnonzero(labels == fold)) for number, fold in enumerate(folds, 1)
-        ]
+        splits += [Split(repeat, number, np.flatnonzero(labels == fold)) for number, fold in enumerate(folds, 1)]
     return splits
 
 
 def family_splits(families: np.ndarray, n_folds: int, repeats: int, seed: int) -> list[Split]:
     if (n_families := len(np.unique(families))) < n_folds:
-        raise InputError(
-            f"There are {n_families} families for {n_folds} folds. Lower --folds, or check --families."
-        )
+        raise InputError(f"There are {n_families} families for {n_folds} folds. Lower --folds, or check --families.")
     return labelled_splits(
         [deal(families, n_folds, np.random.default_rng([seed, i])) for i in range(repeats)], families
     )
@@ -92,6 +88,4 @@ def site_splits(sites: np.ndarray, n_sets: int, held_out: int | None, seed: int)
         )
     sets = deal(sites, n_sets, np.random.default_rng(seed))
     choices = combinations(range(n_sets), held_out)
-    return [
-        Split(repeat, 1, np.flatnonzero(np.isin(sets, chosen))) for repeat, chosen in enumerate(choices, 1)
-    ]
+    return [Split(repeat, 1, np.flatnonzero(np.isin(sets, chosen))) for repeat, chosen in enumerate(choices, 1)]

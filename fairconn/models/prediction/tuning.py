@@ -74,9 +74,7 @@ def _small_residuals(
     size = vectors.shape[1]
     blocks = base - np.einsum("pbik,pbjk->pbij", low_rank, low_rank)
     for i in range(size):
-        row = np.moveaxis(
-            (vectors[:, i, None] * vectors[:, i:]).reshape(-1, len(shrinkage)) @ shrinkage, 1, 0
-        )
+        row = np.moveaxis((vectors[:, i, None] * vectors[:, i:]).reshape(-1, len(shrinkage)) @ shrinkage, 1, 0)
         blocks[:, :, i, i:] += row.reshape(len(row), len(vectors), -1)
     with np.errstate(all="ignore"):
         for i in range(size):

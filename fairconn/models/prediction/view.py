@@ -93,9 +93,7 @@ class View:
         basis = fold.edge_basis
         shared = gram @ basis[:n_train]
         shared -= 0.5 * basis @ (basis[:n_train].T @ shared[:n_train])
-        means = (
-            self.residualise(self.features.person_means[fold.rows, None]) * np.sqrt(self.n_edges) * centred
-        )
+        means = self.residualise(self.features.person_means[fold.rows, None]) * np.sqrt(self.n_edges) * centred
         left, right = np.hstack([basis, shared, means]), np.hstack([shared, basis, means])
         gram -= left @ right[:n_train].T
         return gram, self.features.gram[fold.rows, fold.rows] - np.einsum("ij,ij->i", left, right)

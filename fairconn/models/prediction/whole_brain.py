@@ -39,11 +39,8 @@ class Outcome:
     def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
         found = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
         return cls(
-            **{
-                name: sum(arrays) if name in _SUMMED else np.concatenate(arrays)
-                for name, arrays in found.items()
-            }
-        )  # type: ignore[arg-type]
+            *(np.sum(arrays, axis=0) if name in _SUMMED else np.concatenate(arrays) for name, arrays in found.items())
+        )
 
     def accuracy(self, targets: list[str], values: np.ndarray) -> pd.DataFrame:
         scored = np.isfinite(self.scores[:, 0]).sum(axis=0).clip(1)
@@ -82,13 +79,15 @@ def predict_splits(
     starts = np.cumsum([0, *(len(split.test) for split in splits)])
     explicit = explain and (not model.batched or problem.settings.selects_edges)
     outcome = Outcome(
-        *np.full((2, starts[-1], n_targets), np.nan),
-        np.empty((len(splits), len(metrics.METRICS), n_targets)),
-        np.empty((len(splits), n_targets)),
-        np.empty((len(splits), n_targets), bool),
-        np.zeros((2, n_targets, draws)),
-        *np.zeros((2, n_people, n_targets)),
-        np.zeros((features.edges.shape[1] if explicit else 1, n_targets)),
+        observed=np.full((starts[-1], n_targets), np.nan),
+        predicted=np.full((starts[-1], n_targets), np.nan),
+        scores=np.empty((len(splits), len(metrics.METRICS), n_targets)),
+        penalties=np.empty((len(splits), n_targets)),
+        at_edge=np.empty((len(splits), n_targets), bool),
+        null=np.zeros((2, n_targets, draws)),
+        haufe=np.zeros((n_people, n_targets)),
+        dual=np.zeros((n_people, n_targets)),
+        weights=np.zeros((features.edges.shape[1] if explicit else 1, n_targets)),
     )
     for number, split in enumerate(splits):
         rows = slice(starts[number], starts[number + 1])

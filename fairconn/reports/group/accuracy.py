@@ -16,9 +16,7 @@ def section(results: Results) -> Iterator[Block]:
         return
     accuracy = results.table("accuracy")
     rows, at = accuracy.set_index("target").loc[results.targets], np.arange(len(results.targets))
-    plot = svg.Plot(
-        svg.span(rows["r"], rows["null_r_95"], 0), results.targets, "r between observed and predicted"
-    )
+    plot = svg.Plot(svg.span(rows["r"], rows["null_r_95"], 0), results.targets, "r between observed and predicted")
     plot.rule(x=0)
     if rows["p"].notna().any():
         plot.segments(0, at, rows["null_r_95"], at, "#dddddd", "95% of chance", 12)
@@ -43,9 +41,7 @@ def section(results: Results) -> Iterator[Block]:
         "penalty_at_grid_edge" in accuracy
         and (stuck := accuracy[(accuracy["penalty_at_grid_edge"] > 0.5) & (accuracy["r"] > 0.15)]).size
     ):
-        yield Caution(
-            f"Most folds chose a penalty at the end of its range for: {', '.join(stuck['target'])}."
-        )
+        yield Caution(f"Most folds chose a penalty at the end of its range for: {', '.join(stuck['target'])}.")
 
 
 def grid(results: Results) -> Iterator[Block]:
@@ -53,11 +49,7 @@ def grid(results: Results) -> Iterator[Block]:
         return
     axes = list(table.columns[1 : table.columns.get_loc("target")])
     across = max(axes, key=lambda axis: (axis == "model", table[axis].nunique()))
-    rest = (
-        table[[axis for axis in axes if axis != across]].astype(str).agg(", ".join, axis=1)
-        if len(axes) > 1
-        else ""
-    )
+    rest = table[[axis for axis in axes if axis != across]].astype(str).agg(", ".join, axis=1) if len(axes) > 1 else ""
     table = table.assign(row=rest)
     options = {
         "mean over targets": table,
@@ -66,9 +58,7 @@ def grid(results: Results) -> Iterator[Block]:
     figures = {}
     for name, rows in options.items():
         means = rows.pivot_table("r", "row", across, sort=False, dropna=False)
-        plot = svg.Plot(
-            list(map(str, means.columns)), list(means.index), across, width=max(70 * means.shape[1], 140)
-        )
+        plot = svg.Plot(list(map(str, means.columns)), list(means.index), across, width=max(70 * means.shape[1], 140))
         limit = float(np.nanmax(np.abs(means))) or 1.0
         plot.image(means.to_numpy(), (-limit, limit), svg.PALE, "r")
         for (row, column), value in np.ndenumerate(means.to_numpy()):
@@ -85,6 +75,7 @@ def grid(results: Results) -> Iterator[Block]:
     tests = results.table("grid_tests").query("metric == 'r'").sort_values("p", kind="stable")
     yield Table(
         tests.drop(columns="metric")[:50],
-        f"{(tests['q'] <= 0.05).sum()} of {len(tests)} pairs differ in mean r at q <= 0.05; grid_tests.tsv has them all. "
+        f"{(tests['q'] <= 0.05).sum()} of {len(tests)} pairs differ in mean r at q <= 0.05; grid_tests.tsv has "
+        "them all. "
         "The best of many pipelines looks better than it will prove on new people.",
     )

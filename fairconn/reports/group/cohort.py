@@ -21,9 +21,7 @@ _MEASURES = {
 
 def _lines(table: pd.DataFrame, x: str, y: str, xlabel: str, ylabel: str) -> svg.Plot:
     plot = svg.Plot(svg.span(table[x]), svg.span(table[y], 0), xlabel, ylabel, width=340, height=170)
-    for (strategy, rows), colour in zip(
-        table.groupby("strategy", sort=False), cycle(svg.COLOURS), strict=False
-    ):
+    for (strategy, rows), colour in zip(table.groupby("strategy", sort=False), cycle(svg.COLOURS), strict=False):
         plot.line(rows[x], rows[y], colour, strategy * (table["strategy"].nunique() > 1))
     return plot
 
@@ -36,9 +34,7 @@ def section(results: Results) -> Iterator[Block]:
         "The denoising strategies side by side. QC-FC is an edge's correlation with mean FD.",
     )
     reasons = [
-        (strategy, *pair)
-        for strategy, counts in results.cohort["exclusions"].items()
-        for pair in counts.items()
+        (strategy, *pair) for strategy, counts in results.cohort["exclusions"].items() for pair in counts.items()
     ]
     if reasons:
         yield Table(
@@ -66,12 +62,13 @@ def section(results: Results) -> Iterator[Block]:
             _lines(rows, "value", "people", _MEASURES[name], "people")
             for name, rows in table.groupby("measure", sort=False)
         ]
-        caption = f"The cohort's distributions. A connectome is outlying when its likeness is {OUTLYING_Z} robust SDs under the median; qc_people.tsv marks it."
+        caption = (
+            f"The cohort's distributions. A connectome is outlying when its likeness is {OUTLYING_Z} robust SDs "
+            "under the median; qc_people.tsv marks it."
+        )
         yield Figure("qc_distributions", svg.draw(*plots, columns=2), caption, table)
     if (spread := results.table("qc_fc")).empty:
-        yield Caution(
-            "There is no QC-FC, because head motion is unknown. Name its column with --motion-column."
-        )
+        yield Caution("There is no QC-FC, because head motion is unknown. Name its column with --motion-column.")
         return
     plots = [
         _lines(

@@ -27,10 +27,18 @@ _SHOWN = [
 ]
 _CALIBRATION = ["calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_q"]
 _MEANING = {
-    "pcod": "A positive gap means that the model predicts the focal group worse. constant_gap is that of a predictor without connectivity.",
-    "r": "A positive gap means that the model predicts the focal group worse. The adjusted gap puts both groups on one scale.",
-    "shift": "A positive gap means that the model predicts higher for the focal group, among people with the same observed score. "
-    "That is not miscalibration: where the groups differ in mean, even a perfect model has such a gap. The calibration gap "
+    "pcod": (
+        "A positive gap means that the model predicts the focal group worse. constant_gap is that of a predictor "
+        "without connectivity."
+    ),
+    "r": (
+        "A positive gap means that the model predicts the focal group worse. The adjusted gap puts both groups on "
+        "one scale."
+    ),
+    "shift": "A positive gap means that the model predicts higher for the focal group, among people with the same "
+    "observed score. "
+    "That is not miscalibration: where the groups differ in mean, even a perfect model has such a gap. The "
+    "calibration gap "
     "is observed minus expected for the focal group, among people with the same prediction.",
 }
 _MOST_VARIABLES = 12
@@ -40,9 +48,7 @@ def section(results: Results) -> Iterator[Block]:
     if not results.audit:
         return
     if (hidden := len(results.audit["labels"]) - len(results.comparisons)) > 0:
-        yield Caution(
-            f"The comparisons with the smallest q are drawn. The other {hidden} are in fairness.tsv."
-        )
+        yield Caution(f"The comparisons with the smallest q are drawn. The other {hidden} are in fairness.tsv.")
     yield Picker(
         "Comparison",
         {name: list(_comparison(results, name, rows)) for name, rows in results.by_comparison("fairness")},
@@ -53,7 +59,7 @@ def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Blo
     def own(table: str) -> pd.DataFrame:
         return results.table(table)[results.table(table)["comparison"] == name]
 
-    labels, diagnostics, metrics = results.audit["labels"][name], own("diagnostics"), {}
+    labels, diagnostics, metrics = results.audit["labels"][name], own("diagnostics"), dict[str, list[Block]]()
     for metric, title in METRIC_NAMES.items():
         shown = rows[rows["metric"] == metric].set_index("target").loc[results.targets].reset_index()
         table = shown[_SHOWN].dropna(axis=1, how="all")
@@ -61,7 +67,10 @@ def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Blo
             table = table.drop(columns=["constant_gap"], errors="ignore").merge(
                 diagnostics[["target", *_CALIBRATION]], how="left"
             )
-        caption = "Each matched group's value, and the adjusted gap with its 95% interval. Grey is where 95% of label swaps fall."
+        caption = (
+            "Each matched group's value, and the adjusted gap with its 95% interval. Grey is where 95% of label "
+            "swaps fall."
+        )
         metrics[title] = [
             Figure(f"gaps_{name}_{metric}", _gap_plots(shown, title, labels), caption, shown),
             Table(table, _MEANING[metric]),
@@ -75,7 +84,10 @@ def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Blo
             f"A standardised difference over {BALANCED} remains after matching for: {', '.join(uneven['target'])}."
         )
     if len(split := diagnostics[diagnostics["metrics_disagree"].astype(bool)]):
-        yield f"Predictive COD and r point to different groups for: {', '.join(split['target'])}. COD also counts shifts and spread."
+        yield (
+            f"Predictive COD and r point to different groups for: {', '.join(split['target'])}. COD also counts "
+            "shifts and spread."
+        )
     parts = {
         table: dict(list(own(table).groupby("target", sort=False)))
         for table in ("balance", "binned_predictions", "errors")
@@ -87,9 +99,7 @@ def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Blo
         yield Picker(
             "Target",
             {
-                target: _details(
-                    f"{name}_{target}", *(part[target] for part in parts.values()), labels=labels
-                )
+                target: _details(f"{name}_{target}", *(part[target] for part in parts.values()), labels=labels)
                 for target in estimable
             },
         )
@@ -138,10 +148,10 @@ def _details(
         points = bins[bins["group"] == group]
         scatter.line(points["observed"], points["predicted"], colour)
         scatter.points(points["observed"], points["predicted"], colour, label, 7)
-    caption = "Balance of the variables that differed most. Predicted against observed, as means over bins of matched people."
-    figure = Figure(
-        f"matching_{name}", svg.draw(matching, scatter, columns=2), caption, pd.concat([shown, bins])
+    caption = (
+        "Balance of the variables that differed most. Predicted against observed, as means over bins of matched people."
     )
+    figure = Figure(f"matching_{name}", svg.draw(matching, scatter, columns=2), caption, pd.concat([shown, bins]))
     return [
         figure,
         Table(
@@ -154,5 +164,8 @@ def _details(
 def preprocessing(results: Results) -> Iterator[Block]:
     table = results.table("preprocessing" if results.prediction else "qc_groups")
     if len(table):
-        yield "Censoring can remove groups unequally, before any model is fitted. These are means over everybody who was scanned."
+        yield (
+            "Censoring can remove groups unequally, before any model is fitted. These are means over everybody who "
+            "was scanned."
+        )
         yield Table(table[:200], "`excluded` is a share, and smd is the standardised difference.")

@@ -34,9 +34,14 @@ def list_findings(results: Results, most: int = 16) -> list[str]:
 def _cohort(results: Results) -> list[str]:
     sentences = []
     for row in results.table("qc_strategies").to_dict("records"):
-        text = f"{row['strategy']}: {row['included']} of {row['scanned']} people have a connectome, and {row['outlying']} of those are outlying."
+        text = (
+            f"{row['strategy']}: {row['included']} of {row['scanned']} people have a connectome, and "
+            f"{row['outlying']} of those are outlying."
+        )
         if pd.notna(row["median_abs_qcfc"]):
-            text += f" The median |QC-FC| is {row['median_abs_qcfc']:.3f}, where chance alone gives {row['by_chance']:.3f}."
+            text += (
+                f" The median |QC-FC| is {row['median_abs_qcfc']:.3f}, where chance alone gives {row['by_chance']:.3f}."
+            )
         sentences.append(text)
     return sentences
 
@@ -58,25 +63,22 @@ def _prediction(results: Results, most: int) -> list[str]:
         if row["q"] <= ALPHA and not row["predictable"]:
             verdict = f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
         sentences.append(
-            f"{row['target']} {verdict} ({numbers}; chance reaches {row['null_r_95']:.2f}; {_q(row['q'])}; {row['n']} people)."
+            f"{row['target']} {verdict} ({numbers}; chance reaches {row['null_r_95']:.2f}; {_q(row['q'])}; "
+            f"{row['n']} people)."
         )
     sentences = _limited(sentences, most, "accuracy.tsv")
     if tested and len(accuracy) > 3:
         sentences.insert(
             0,
-            f"{int(accuracy['predictable'].eq(True).sum())} of {len(accuracy)} targets are predictable from connectivity.",
+            f"{int(accuracy['predictable'].eq(True).sum())} of {len(accuracy)} targets are predictable from "
+            "connectivity.",
         )
     if not tested and "splits" in results.prediction:
         sentences.append(
             "No permutations were run, so no target is called predictable. Add them with --permutations 1000."
         )
     if len(regions := results.table("regions")) and regions["p_fwe"].notna().any():
-        counts = (
-            regions[regions["p_fwe"] <= ALPHA]
-            .groupby("target", sort=False)
-            .size()
-            .sort_values(ascending=False)
-        )
+        counts = regions[regions["p_fwe"] <= ALPHA].groupby("target", sort=False).size().sort_values(ascending=False)
         found = listed((f"{count} for {target}" for target, count in counts.items()), 5) or "none"
         sentences.append(
             f"Regions that predict on their own, corrected over all {regions['region'].nunique()}: {found}."
@@ -86,15 +88,20 @@ def _prediction(results: Results, most: int) -> list[str]:
 
 def _gap_sentence(row: dict[Any, Any], focal: str, reference: str) -> str:
     if row["metric"] == "shift":
-        claim = f"{'higher' if row['adjusted_gap'] > 0 else 'lower'} for group {focal} than for group {reference} at the same observed score"
+        claim = (
+            f"{'higher' if row['adjusted_gap'] > 0 else 'lower'} for group {focal} than for group {reference} at the "
+            "same observed score"
+        )
     else:
-        claim = f"{'less' if row['adjusted_gap'] > 0 else 'more'} accurately for group {focal} than for group {reference}"
-    caveat = (
-        f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})."
-        * bool(row["imbalanced"])
+        claim = (
+            f"{'less' if row['adjusted_gap'] > 0 else 'more'} accurately for group {focal} than for group {reference}"
+        )
+    caveat = f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})." * bool(
+        row["imbalanced"]
     )
     return (
-        f"{row['comparison']}: the model predicts {row['target']} {claim} ({METRIC_NAMES[row['metric']]} gap {row['adjusted_gap']:.2f}, "
+        f"{row['comparison']}: the model predicts {row['target']} {claim} ({METRIC_NAMES[row['metric']]} gap "
+        f"{row['adjusted_gap']:.2f}, "
         f"95% interval {row['ci_low']:.2f} to {row['ci_high']:.2f}; {_q(row['q'])}; {row['n_pairs']} pairs).{caveat}"
     )
 
@@ -108,15 +115,14 @@ def _gaps(results: Results, most: int) -> list[str]:
             low, high = quiet["detectable_gap"].min(), quiet["detectable_gap"].max()
             reach = f"{low:.2f}" if high - low < 0.005 else f"{low:.2f} to {high:.2f}, by target,"
             absent.append(
-                f"{comparison}: no gap in predictive COD was found for {listed(quiet['target'], 5)}. That does not show "
+                f"{comparison}: no gap in predictive COD was found for {listed(quiet['target'], 5)}. That does "
+                "not show "
                 f"fairness: gaps under {reach} could have been missed."
                 + f" For {listed(quiet['target'][quiet['imbalanced']], 3)}, the groups still differ after matching."
                 * bool(quiet["imbalanced"].any())
             )
         if len(lost := rows[rows["adjusted_gap"].isna()]):
-            absent.append(
-                f"{comparison}: not estimable for {listed(lost['target'], 5)} ({lost['reason'].iloc[0]})."
-            )
+            absent.append(f"{comparison}: not estimable for {listed(lost['target'], 5)} ({lost['reason'].iloc[0]}).")
         elif rows["p"].isna().all():
             absent.append(
                 f"{comparison}: this matching method has no valid test, so the gaps are given without p-values."
@@ -127,7 +133,10 @@ def _gaps(results: Results, most: int) -> list[str]:
 def section(results: Results) -> Iterator[Block]:
     yield Bullets(list_findings(results))
     if results.prediction.get("settings", {}).get("confounds") and "draws" in results.prediction:
-        yield "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured confound can produce it."
+        yield (
+            "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured "
+            "confound can produce it."
+        )
     if results.audit:
         yield (
             "A gap is a property of this model and its data, not of the people. Intervals describe these fitted models "

@@ -26,13 +26,17 @@ def section(results: Results) -> Iterator[Block]:
 def _prediction(record: Mapping[str, Any], has_grid: bool) -> Iterator[str]:
     settings, people = record["settings"], record["steps"][-1][1]
     if not record["source"]:
-        yield f"Predictions for {people} people were made elsewhere, and audited as given with fairconn {settings['version']}."
+        yield (
+            f"Predictions for {people} people were made elsewhere, and audited as given with fairconn "
+            f"{settings['version']}."
+        )
         return
     atlases = (("Networks_", "Schaefer et al. 2018"), ("-lh", "Tian et al. 2020"))
     cited = "; ".join(paper for mark, paper in atlases if any(mark in name for name in record["regions"]))
     yield (
         f"With fairconn {settings['version']}, {len(settings['targets'])} target(s) were predicted in {people} people "
-        f"({record['families']} unrelated groups) from the Fisher-z {settings['kind'].replace('pearson', 'Pearson')} correlations among "
+        f"({record['families']} unrelated groups) from the Fisher-z {settings['kind'].replace('pearson', 'Pearson')} "
+        "correlations among "
         f"{len(record['regions'])} regions{f' ({cited})' * bool(cited)}."
     )
     if settings["apply_model"]:
@@ -41,30 +45,39 @@ def _prediction(record: Mapping[str, Any], has_grid: bool) -> Iterator[str]:
         yield from _fitting(settings, record["splits"])
     if record["draws"]:
         yield (
-            f"Accuracy was tested against {record['draws']} permutations that exchange whole families within sites (Winkler et al. 2015), "
-            "with FDR over targets (Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 (Li et al. 2022)."
+            f"Accuracy was tested against {record['draws']} permutations that exchange whole families within sites "
+            "(Winkler et al. 2015), "
+            "with FDR over targets (Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 "
+            "(Li et al. 2022)."
         )
     if settings["regionwise"]:
         tests = f", with {record['region_draws']} permutations and the maximum statistic over regions" * bool(
             record["region_draws"]
         )
-        yield f"Each region's edges were also used alone (Wu et al. 2021), by {MODELS[record['regionwise_model']]}{tests}."
+        yield (
+            "Each region's edges were also used alone (Wu et al. 2021), by "
+            f"{MODELS[record['regionwise_model']]}{tests}."
+        )
     if has_grid:
-        yield "Pipelines were compared on the same folds by the resampled t-test, with twice the correction of Nadeau and Bengio 2003."
+        yield (
+            "Pipelines were compared on the same folds by the resampled t-test, with twice the correction of Nadeau "
+            "and Bengio 2003."
+        )
 
 
 def _fitting(settings: Mapping[str, Any], n_splits: int) -> Iterator[str]:
     design = f"{settings['repeats']} repeats of {settings['folds']} folds that keep families whole"
     if settings["sites"] or settings["fold_columns"]:
         design = (
-            f"{n_splits} splits that hold out whole sites"
-            if settings["sites"]
-            else f"{n_splits} user-defined folds"
+            f"{n_splits} splits that hold out whole sites" if settings["sites"] else f"{n_splits} user-defined folds"
         )
     yield f"The model was {MODELS[settings['model']]}, tested in {design}."
     if settings["confounds"] and settings["deconfound"] != "none":
         removed = "targets and edges" if settings["deconfound"] == "both" else "targets"
-        yield f"Confounds ({in_words(settings['confounds'])}) were fitted on the training rows and removed from {removed}."
+        yield (
+            f"Confounds ({in_words(settings['confounds'])}) were fitted on the training rows and removed from "
+            f"{removed}."
+        )
     rules = {
         "select_top": "the {} strongest edges",
         "select_share": "the strongest {:.0%} of edges",
@@ -92,18 +105,29 @@ def _fitting(settings: Mapping[str, Any], n_splits: int) -> Iterator[str]:
 def _audit(settings: Mapping[str, Any], swapped: bool) -> Iterator[str]:
     variables = in_words([*settings["match_on"], "the target"])
     verb = "equated" if settings["matching"] == "none" else "matched"
-    yield f"Following Li et al. 2022, groups were {verb} for each target on {variables}, {MATCHING[settings['matching']]}."
-    if settings["matching"] in ("optimal", "per-fold"):
-        yield f"Categories matched exactly; pairs differed by at most {settings['max_cost']:g} SD on average and {settings['caliper']:g} SD in the target."
     yield (
-        "Each person's loss, averaged over the splits, was regressed on the group, the matching variables, and the deconfounded "
-        "target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) and FDR over targets "
+        f"Following Li et al. 2022, groups were {verb} for each target on {variables}, "
+        f"{MATCHING[settings['matching']]}."
+    )
+    if settings["matching"] in ("optimal", "per-fold"):
+        yield (
+            f"Categories matched exactly; pairs differed by at most {settings['max_cost']:g} SD on average and "
+            f"{settings['caliper']:g} SD in the target."
+        )
+    yield (
+        "Each person's loss, averaged over the splits, was regressed on the group, the matching variables, and the "
+        "deconfounded "
+        "target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) and FDR over "
+        "targets "
         "(Benjamini and Hochberg 1995)."
     )
     if swapped:
         yield f"The plain gap was also tested by {settings['swaps']} label swaps within pairs, held across the splits."
     if settings["training_population"]:
         shares = in_words([f"{share:.0%}" for share in settings["focal_shares"]])
-        yield f"Models were retrained on {settings['training_draws']} equal-sized samples each, with {shares} of the focal group."
+        yield (
+            f"Models were retrained on {settings['training_draws']} equal-sized samples each, with {shares} of the "
+            "focal group."
+        )
     if settings["mitigation"]:
         yield "Models were retrained with weights that balance the two groups."

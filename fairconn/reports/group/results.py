@@ -30,9 +30,7 @@ class Results:
     @cached_property
     def targets(self) -> list[str]:
         """Those that get figures of their own, the best predicted first."""
-        return list(
-            self.table("accuracy").sort_values("r", ascending=False, kind="stable")["target"][:MOST_TARGETS]
-        )
+        return list(self.table("accuracy").sort_values("r", ascending=False, kind="stable")["target"][:MOST_TARGETS])
 
     @cached_property
     def comparisons(self) -> list[str]:
@@ -44,9 +42,7 @@ class Results:
     def by_comparison(self, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """A table's rows for each comparison that is shown."""
         table = self.table(name)
-        return (
-            (shown, table[table["comparison"] == shown]) for shown in (self.comparisons if len(table) else ())
-        )
+        return ((shown, table[table["comparison"] == shown]) for shown in (self.comparisons if len(table) else ()))
 
     @cached_property
     def brain(self) -> np.ndarray | None:

@@ -11,9 +11,7 @@ from fairconn.reports.group.results import MOST_DETAILS, Results
 from fairconn.reports.page import Block, Figure, Picker, Table
 
 
-def _by_target(
-    results: Results, table: str, draw: Callable[[str, pd.DataFrame, Sequence[str]], list[Block]]
-) -> Picker:
+def _by_target(results: Results, table: str, draw: Callable[[str, pd.DataFrame, Sequence[str]], list[Block]]) -> Picker:
     options = {}
     for comparison, rows in results.by_comparison(table):
         rows, labels = (
@@ -68,9 +66,7 @@ def _accuracies(x: pd.Series, rows: pd.DataFrame, xlabel: str, labels: Sequence[
     return plot
 
 
-def _curves(
-    along: str, xlabel: str, caption: str
-) -> Callable[[str, pd.DataFrame, Sequence[str]], list[Block]]:
+def _curves(along: str, xlabel: str, caption: str) -> Callable[[str, pd.DataFrame, Sequence[str]], list[Block]]:
     def draw(name: str, rows: pd.DataFrame, labels: Sequence[str]) -> list[Block]:
         plots = _accuracies(rows[along], rows, xlabel, labels), _gap_curve(rows[along], rows, xlabel)
         return [
@@ -87,9 +83,7 @@ def _curves(
 
 def population(results: Results) -> Iterator[Block]:
     if len(results.table("training_population")):
-        caption = (
-            "Models trained on equal-sized samples, tested on the same matched pairs. Bars are 95% intervals."
-        )
+        caption = "Models trained on equal-sized samples, tested on the same matched pairs. Bars are 95% intervals."
         yield _by_target(
             results, "training_population", _curves("focal_share", "focal share of the training set", caption)
         )
@@ -98,9 +92,7 @@ def population(results: Results) -> Iterator[Block]:
 def mitigation(results: Results) -> Iterator[Block]:
     if len(table := results.table("mitigation")):
         caption = "Accuracy and the gap on held-out people, from no weights (0) to equal weight for both groups (1)."
-        yield _by_target(
-            results, "mitigation", _curves("strength", "strength of the balancing weights", caption)
-        )
+        yield _by_target(results, "mitigation", _curves("strength", "strength of the balancing weights", caption))
         rows = table[table["metric"] == "pcod"].assign(absolute_gap=lambda rows: rows["adjusted_gap"].abs())
         means = rows.groupby(["comparison", "strength"], sort=False)[
             ["overall_r", "overall_pcod", "adjusted_gap", "absolute_gap"]
@@ -127,7 +119,10 @@ def similarity(results: Results) -> Iterator[Block]:
             if len(rows) > 3
             else ""
         )
-        caption = f"One point per target: how much more the learned pattern resembles the reference group's own association.{relation} The link is partly built in, so it is not tested."
+        caption = (
+            "One point per target: how much more the learned pattern resembles the reference group's own "
+            f"association.{relation} The link is partly built in, so it is not tested."
+        )
         options[comparison] = [
             Figure(f"similarity_{comparison}", svg.draw(plot), caption, rows),
             *_learned(results, comparison, networks.get(comparison)),

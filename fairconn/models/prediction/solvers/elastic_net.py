@@ -55,9 +55,7 @@ def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterato
         yield Solution((weights @ columns)[:, None] * unit, np.zeros(1), on_edges)
 
 
-def _solve(
-    edges: np.ndarray, target: np.ndarray, threshold: float, ratio: float, start: np.ndarray
-) -> np.ndarray:
+def _solve(edges: np.ndarray, target: np.ndarray, threshold: float, ratio: float, start: np.ndarray) -> np.ndarray:
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         options = {
@@ -67,9 +65,7 @@ def _solve(
             "tol": _GAP,
             "max_iter": 1_000_000,
         }
-        return enet_path(
-            edges, target, l1_ratio=ratio, alphas=[threshold / ratio], coef_init=start, **options
-        )[1][:, 0]
+        return enet_path(edges, target, l1_ratio=ratio, alphas=[threshold / ratio], coef_init=start, **options)[1][:, 0]
 
 
 MODEL = Model(_path, _grids)

@@ -5,7 +5,6 @@ when its duality gap proves it within TOLERANCE of the optimum.
 """
 
 from collections.abc import Iterator, Sequence
-
 from typing import Any
 
 import numpy as np
@@ -32,9 +31,7 @@ def _grids(settings: Prediction) -> list[np.ndarray]:
 def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
     kernel, present = Kernel(view, correlation=False), ~np.isnan(y)
     unit = np.nanstd(y, axis=0).clip(1e-300)
-    lower, upper = (np.quantile if present.all() else np.nanquantile)(
-        y / unit, [0.25, 0.75], axis=0, method="hazen"
-    )
+    lower, upper = (np.quantile if present.all() else np.nanquantile)(y / unit, [0.25, 0.75], axis=0, method="hazen")
     tube = np.where(upper > lower, (upper - lower) / 13.49, 0.1)
     y = np.nan_to_num(y / unit)
     fit, dual = np.zeros((2, *y.shape))
@@ -102,9 +99,7 @@ def _solve(
         active, working = active[~done], [array[~done] for array in working]
         if not len(active):
             return result, intercept, fitted
-    raise InputError(
-        "SVR did not converge. C is too large for this target's units: lower --svr-c, or leave it out."
-    )
+    raise InputError("SVR did not converge. C is too large for this target's units: lower --svr-c, or leave it out.")
 
 
 def _dual_value(

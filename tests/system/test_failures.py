@@ -1,0 +1,230 @@
+"""Each failure is really caused, and nothing is lost or mixed."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nibabel as nb
+import pytest
+
+from fairconn.io import resources
+from fairconn.settings.common import Execution
+from tests.helpers import BIN, every, fairconn, one, run
+from tests.system.conftest import EXAMPLE
+
+GROUP = (
+    "group",
+    "--targets",
+    "signal",
+    "gap",
+    "--confounds",
+    "age",
+    "--regionwise",
+    "--repeats",
+    2,
+    "--compare",
+    "group",
+    "B",
+    "A",
+)
+
+
+def tables(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in every(folder, "*.tsv")}
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [BIN / "fairconn", *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return found
+
+
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+@pytest.fixture
+def few(tmp_path):
+    """A copy of three participants."""
+    for name in ("sub-001", "sub-002", "sub-003"):
+        shutil.copytree(EXAMPLE / name, tmp_path / "in" / name)
+    return tmp_path / "in"
+
+
+def test_a_kill_leaves_whole_files_and_the_rerun_resumes(tmp_path, processed, participant_flags):
+    expected = tables(processed)
+    for written in (1, 10, 30):
+        process = start(EXAMPLE, tmp_path, *participant_flags, "--nprocs", 2)
+        wait_for(lambda: len(list(tmp_path.glob("sub-*/func"))) >= written)  # noqa: B023
+        process.kill()
+        process.communicate(timeout=30)  # returns only once the workers have gone too
+        assert tables(tmp_path).items() < expected.items()
+    assert "already were" in fairconn(EXAMPLE, tmp_path, *participant_flags)
+    assert tables(tmp_path) == expected and not every(tmp_path, "*.partial")
+
+
+def test_a_killed_group_level_resumes_to_the_same_numbers(tmp_path, processed):
+    flags = *GROUP, "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 2
+    fairconn(processed, tmp_path / "whole", *flags)
+    for sign in ("design.pickle", "outcome.pickle", "predictions.tsv"):
+        process = start(processed, tmp_path / "killed", *flags)
+        wait_for(lambda: any(sign in names for _, _, names in os.walk(tmp_path / "killed")))  # noqa: B023
+        process.kill()
+        process.communicate(timeout=30)
+        assert tables(tmp_path / "killed").items() <= tables(tmp_path / "whole").items()
+    fairconn(processed, tmp_path / "killed", *flags)
+    assert tables(tmp_path / "killed") == tables(tmp_path / "whole") and not every(tmp_path, "*.partial")
+
+
+def test_a_killed_worker_names_memory_and_the_others_go_on(tmp_path, participant_flags):
+    process = start(EXAMPLE, tmp_path, *participant_flags, "--nprocs", 2)
+    wait_for(lambda: list(tmp_path.glob("sub-*.html")))
+    os.kill(int(children(process)[0]), signal.SIGKILL)
+    printed = process.communicate(timeout=120)[0]
+    assert process.returncode == 1 and "lack of memory" in printed and len(list(tmp_path.glob("sub-*.html"))) >= 78
+
+
+@pytest.mark.parametrize(("level", "limit"), [("participant", 40_000), ("group", 60_000)])
+def test_a_full_disk_leaves_no_partial_output(few, tmp_path, processed, participant_flags, level, limit):
+    root, flags = (
+        (few, participant_flags)
+        if level == "participant"
+        else (processed, (*GROUP, "--phenotypes", EXAMPLE / "participants.tsv"))
+    )
+    fairconn(root, tmp_path / "whole", *flags)
+    printed = fairconn(
+        root,
+        tmp_path / "out",
+        *flags,
+        code=74,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    assert "File too large" in printed and tables(tmp_path / "out").items() < tables(tmp_path / "whole").items()
+    assert not every(tmp_path, "*.partial")
+    fairconn(root, tmp_path / "out", *flags)
+    assert tables(tmp_path / "out") == tables(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("damage", ["truncated", "corrupt", "absurd"])
+def test_one_bad_image_does_not_stop_the_others(few, tmp_path, participant_flags, damage):
+    run(few, tmp_path / "out", *participant_flags)
+    path = one(few / "sub-002", "*.nii.gz")
+    content, header = path.read_bytes(), nb.load(path).header
+    if damage == "absurd":
+        header.set_data_shape((30000, 30000, 30000, 30000))
+        with nb.openers.Opener(path, "wb") as stream:
+            header.write_to(stream)
+    else:
+        path.write_bytes(content[:9000] if damage == "truncated" else content[:9000] + bytes(50) + content[9050:])
+    printed = fairconn(few, tmp_path / "out", *participant_flags, code=65)
+    assert path.name in printed and "2 of 3 participants done" in printed
+    assert [found.name[:7] for found in every(tmp_path / "out", "*desc-mean_relmat.tsv")] == ["sub-001", "sub-003"]
+
+
+def test_other_settings_never_mix_or_overwrite_silently(few, tmp_path, participant_flags, monkeypatch):
+    out = tmp_path / "out"
+    run(few, out, *participant_flags)
+    before = tables(out)
+    assert (
+        "fd_thresh was 0.3 and is now 0.2" in run(few, out, *participant_flags, "-f", 0.2, code=73)
+        and tables(out) == before
+    )
+    run(few, out, *participant_flags, "-f", 0.2, "--overwrite", "--participant-label", "001")
+    assert "different settings" in run(few, out, "group", code=65)
+    run(few, out, *participant_flags, "-f", 0.2)
+    run(few, tmp_path / "fresh", *participant_flags, "-f", 0.2)
+    assert tables(out) == tables(tmp_path / "fresh") != before
+    shutil.copy(one(few / "sub-002", "*.nii.gz"), one(few / "sub-001", "*.nii.gz"))
+    assert "Replacing the results of 1 participant" in run(few, out, *participant_flags, "-f", 0.2) and tables(
+        out
+    ) != tables(tmp_path / "fresh")
+    monkeypatch.setattr("fairconn.io.plan.__version__", "99")
+    assert "version was" in run(few, out, *participant_flags, "-f", 0.2, code=73)
+
+
+def test_twenty_array_tasks_share_an_output(tmp_path, processed, participant_flags):
+    tasks = [
+        start(EXAMPLE, tmp_path, *participant_flags, "--participant-label", f"{number:03}", "--nprocs", 1)
+        for number in range(1, 21)
+    ]
+    printed = [task.communicate()[0] for task in tasks]
+    assert not any(task.returncode for task in tasks), printed
+    assert tables(tmp_path).items() <= tables(processed).items() and len(list(tmp_path.glob("sub-*.html"))) == 20
+    assert json.loads((tmp_path / "dataset_description.json").read_text())["GeneratedBy"][0]["Name"] == "fairconn"
+
+
+def test_input_is_never_written_to(few, participant_flags):
+    def listing():
+        return {path: path.stat().st_mtime_ns for path in few.rglob("*") if "derivatives" not in path.parts}
+
+    before = listing()
+    run(few, few / "derivatives/fairconn", *participant_flags)
+    run(few, few / "derivatives/fairconn", "group")
+    assert "never written to" in run(few, few, *participant_flags, code=73) and listing() == before
+
+
+def test_one_cpu_means_one_cpu(tmp_path, processed):
+    start_time, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    process = subprocess.Popen(
+        [
+            BIN / "fairconn",
+            processed,
+            tmp_path,
+            *map(str, GROUP),
+            "--phenotypes",
+            EXAMPLE / "participants.tsv",
+            "--nprocs",
+            "1",
+        ],
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "8"},
+    )
+    wait_for(lambda: any("outcome.pickle" in names for _, _, names in os.walk(tmp_path)))
+    assert not children(process) and process.wait() == 0
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before.ru_utime < 1.05 * (
+        time.monotonic() - start_time
+    )
+    script = (
+        "import threadpoolctl; from fairconn.cli.main import run_command; run_command(lambda: __import__('numpy')); "
+        "print(threadpoolctl.threadpool_info()[0]['num_threads'])"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"OPENBLAS_NUM_THREADS": "8"})
+        == b"1\n"
+    )
+
+
+def test_resources_default_to_the_allocation(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
+    assert (resources.cpus(Execution()), resources.memory_gb(Execution())) == (1, 0.5)
+    assert (
+        resources.cpus(Execution(nprocs=3)),
+        resources.memory_gb(Execution(mem="8G")),
+        resources.memory_gb(Execution(mem="2048")),
+    ) == (3, 8, 2)
+
+
+def test_a_small_memory_budget_runs_one_node_at_a_time(few, tmp_path, participant_flags):
+    from nipype.utils.filemanip import loadpkl
+
+    fairconn(few, tmp_path / "out", *participant_flags, "--nprocs", 2, "--mem", "400M")
+    runs = sorted(
+        (result.startTime, result.endTime)
+        for path in tmp_path.rglob("result_parcellate*")
+        if (result := loadpkl(path).runtime)
+    )
+    assert len(runs) == 3 and runs[0][1] < runs[1][0] and runs[1][1] < runs[2][0]
