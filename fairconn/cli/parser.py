@@ -60,8 +60,8 @@ def _arguments(declared: Declaration) -> dict[str, Any]:
 def build_parser() -> Parser:
     parser = Parser(
         "fairconn",
-        "From preprocessed fMRI to connectomes (participant), and from connectomes to predictions of "
-        "behaviour and a test of their fairness (group).",
+        "From preprocessed fMRI to connectomes (participant), and from connectomes to predictions of behaviour and a "
+        "test of their fairness (group).",
         "fairconn INPUT OUTPUT {participant,group} [options]",
     )
     parser.add_argument("input_dir", metavar="INPUT", type=Path, help="The derivatives; never written to.")

@@ -9,7 +9,7 @@ from typing import Any
 from fairconn.cli.running import run_with_progress
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, OutputError, UsageError
 from fairconn.io import atlases, derivatives, layouts, provenance, resources
-from fairconn.io.atlases.export import write_atlas
+from fairconn.io.atlases.export import atlas_folder, write_atlas
 from fairconn.io.extraction import load_layers
 from fairconn.io.files import digest, sweep_partials
 from fairconn.io.images import open_bold
@@ -78,20 +78,20 @@ def _claim_output(plans: Sequence[Plan], execution: Execution) -> None:
                 )
     output_dir, digests = plans[0].output_dir, {name: digest(record) for name, record in claims.items()}
     provenance.describe_dataset(plans[0].input_dir, output_dir)
-    new = provenance.claim(output_dir, claims, execution.overwrite)
+    new = set(provenance.claim(output_dir, claims, execution.overwrite))
     for plan in plans:
         provenance.remove_conflicting(plan.folder, digests)
         for found in plan.runs:
             for atlas in found.atlases:
                 label = atlases.atlas_label(atlas)
-                if f"atlas-{label}" in new:
+                if f"atlas-{label}" in new or not any(atlas_folder(output_dir, label).glob("*.tsv")):
                     try:
                         pieces = open_bold(found.choice.image.files).pieces
                         layers = [layer for layer, _ in load_layers(atlas, found.choice)]
                     except InputError:
                         continue  # this run's own node will report it, and another run can give the atlas
                     write_atlas(output_dir, label, layers, pieces)
-                    new.remove(f"atlas-{label}")
+                    new.discard(f"atlas-{label}")
 
 
 def _process(plans: Sequence[Plan], execution: Execution) -> list[Failure]:

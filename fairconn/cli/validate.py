@@ -85,9 +85,9 @@ def _run_all(name: str, jobs: Sequence[tuple[Any, ...]], cpus: int) -> Any:
 
     from fairconn.cli.running import progress_bar
 
-    with ProcessPoolExecutor(cpus) as pool, progress_bar() as progress:
-        task, found = progress.add_task(name, total=len(jobs)), []
+    with ProcessPoolExecutor(cpus) as pool, progress_bar(name, len(jobs)) as step:
+        found = []
         for draws in pool.map(_call, jobs):
             found.append(draws)
-            progress.update(task, advance=1, refresh=True)
+            step()
     return pd.concat(found)

@@ -30,8 +30,8 @@ class Confounds:
             values[0] = 0.0
         for row in start + np.flatnonzero(~np.isfinite(values[start:]))[:1]:
             raise InputError(
-                f"Column {name!r} of {self.source} has no value in row {row + 1} (not counting the header). "
-                "Rerun the preprocessing of this run, or choose settings that do not use the column."
+                f"Column {name!r} of {self.source} has no value in row {row + 1} (not counting the header). Rerun the "
+                "preprocessing of this run, or choose settings that do not use the column."
             )
         return values[start:]
 
@@ -58,8 +58,8 @@ def build_regressors(
 def _compcor(confounds: Confounds, wanted: int) -> tuple[list[str], list[str]]:
     if not any(confounds.compcor.get(tissue) for tissue in ("WM", "CSF")):
         raise InputError(
-            f"aCompCor needs the white-matter and CSF components that fMRIPrep 1.4 and later name in the JSON "
-            f"beside {confounds.source}; none were found. Choose other --nuisance-regressors."
+            "aCompCor needs the white-matter and CSF components that fMRIPrep 1.4 and later name in the JSON beside "
+            f"{confounds.source}; none were found. Choose other --nuisance-regressors."
         )
     names: list[str] = []
     notes = []

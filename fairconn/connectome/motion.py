@@ -44,8 +44,8 @@ def notch(motion: np.ndarray, band: tuple[float, float], repetition_time: float)
 
     if band[0] < 1e-9:
         raise InputError(
-            f"At a repetition time of {repetition_time:g} s the respiratory band aliases to 0-{band[1]:.3f} Hz, "
-            "so a notch would remove the head's position. Leave out --band-stop-min and --band-stop-max."
+            f"At a repetition time of {repetition_time:g} s the respiratory band aliases to 0-{band[1]:.3f} Hz, so a "
+            "notch would remove the head's position. Leave out --band-stop-min and --band-stop-max."
         )
     reaches_nyquist = band[1] >= 0.5 / repetition_time - 1e-9
     edges, kind = (band[0], "lowpass") if reaches_nyquist else (band, "bandstop")

@@ -75,8 +75,8 @@ class Denoise(SimpleInterface):
         # Whatever the limit, a fit with as many regressors as frames leaves only round-off.
         if not denoiser or keep.sum() < denoiser.basis.shape[1] + 3 or freedom < (inputs.denoising.min_dof or -np.inf):
             self._results["exclusion"] = (
-                f"{freedom:.1f} degrees of freedom left by {keep.sum()} kept frames and {len(regressors)} "
-                f"regressors (--min-dof {inputs.denoising.min_dof:g})"
+                f"{freedom:.1f} degrees of freedom left by {keep.sum()} kept frames and {len(regressors)} regressors "
+                f"(--min-dof {inputs.denoising.min_dof:g})"
             )
             return runtime
         self._results["timeseries_files"] = [

@@ -136,8 +136,8 @@ def _compare_with_folder(
         if not overwrite:
             raise OutputError(
                 f"The analysis {name!r} was made with other settings or data "
-                f"({provenance.changes(stages['prediction']['settings'], study.settings)}). "
-                "Name another with --analysis, or replace it with --overwrite."
+                f"({provenance.changes(stages['prediction']['settings'], study.settings)}). Name another with "
+                "--analysis, or replace it with --overwrite."
             )
         return True, [f"Replacing the analysis {name!r}."]
     if not folder.holds("prediction", study.key):

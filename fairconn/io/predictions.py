@@ -42,9 +42,8 @@ def read_outside_predictions(path: Path, settings: Phenotypes, targets: Sequence
     order = ["target", "repeat", "fold", "participant", "session"]
     for row in np.flatnonzero(rows.duplicated(order))[:1]:
         raise InputError(
-            f"{path} has duplicate predictions for {table.ids[row]!r}, on line {table.lines[row]}. Keep one, or "
-            "tell them "
-            "apart with a target, repeat or fold column."
+            f"{path} has duplicate predictions for {table.ids[row]!r}, on line {table.lines[row]}. Keep one, or tell "
+            "them apart with a target, repeat or fold column."
         )
     names = {fold(name): name for name in rows["target"].unique()}
     for name in (name for name in targets if fold(name) not in names):

@@ -57,8 +57,8 @@ def claim(output_dir: Path, records: Mapping[str, Mapping[str, Any]], overwrite:
     for name in changed:
         if changed[name] and not overwrite:
             raise OutputError(
-                f"{output_dir} holds results of other settings ({name}: {changed[name]}). "
-                "Give another OUTPUT, or replace them with --overwrite."
+                f"{output_dir} holds results of other settings ({name}: {changed[name]}). Give another OUTPUT, or "
+                "replace them with --overwrite."
             )
     for name, path in paths.items():
         if changed.get(name, True):

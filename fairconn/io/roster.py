@@ -43,8 +43,7 @@ class Roster:
         if self.spellings and not any(visit.participant in self.spellings for visit in self.visits):
             raise InputError(
                 f"No ID of the data ({listed((self.labels[visit][0] for visit in self.visits), 3)}) is in the "
-                "phenotypes "
-                f"({listed(self.spellings.values(), 3)}). Check --id-column."
+                f"phenotypes ({listed(self.spellings.values(), 3)}). Check --id-column."
             )
         if self.spellings:
             self.drop([visit.participant not in self.spellings for visit in self.visits], "have no phenotype row")

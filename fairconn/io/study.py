@@ -96,7 +96,7 @@ class StudyPlan:
 
 
 def hash_table(table: pd.DataFrame) -> str:
-    return digest(pd.util.hash_pandas_object(table, index=False).tolist() if table.shape[1] else [])
+    return digest(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes().hex() if table.shape[1] else "")
 
 
 def plan_study(values: Mapping[str, Any], tables: PhenotypeTables, finder: Finder) -> StudyPlan:
@@ -215,8 +215,8 @@ def _variables(
         )
     if site in columns and outside is None:
         raise UsageError(
-            f"{site!r} is under both --sites and --confounds. A held-out site has no training rows to fit it on. "
-            "Keep one."
+            f"{site!r} is under both --sites and --confounds. A held-out site has no training rows to fit it on. Keep "
+            "one."
         )
     visits = roster.visits
     read = (

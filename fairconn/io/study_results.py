@@ -21,6 +21,7 @@ from fairconn.io.study_store import StudyStore
 from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.fairness.retraining import Retrained, list_populations
 from fairconn.models.prediction import applied, comparison, interpretation
+from fairconn.models.prediction.design import site_confound
 from fairconn.models.prediction.fitted import fit_everybody
 from fairconn.models.prediction.regionwise import RegionOutcome
 from fairconn.models.prediction.splits import fuse
@@ -48,7 +49,8 @@ def describe_study(plan: StudyPlan, results: Results, families: np.ndarray, copi
     people["same_scan_as"] = pd.Series(np.where(copied, ids[copies], None), rows, "str")
     results.tables["people"] = people
     notes = [
-        f"{copied.sum()} scan(s) also stand under another ID. Each is kept in one fold with its copy; see people.tsv."
+        f"Scans that also stand under another ID: {copied.sum()}. Each is kept in one fold with its copy; see "
+        "people.tsv."
     ] * bool(copied.any())
     results.facts |= {
         "settings": plan.settings,
@@ -58,6 +60,10 @@ def describe_study(plan: StudyPlan, results: Results, families: np.ndarray, copi
         "recipe": source and source.recipe,
         "atlas": source and source.atlas and str(source.atlas),
         "regions": plan.regions.get(plan.main.sources, []),
+        "blocks": [
+            *([plan.variables.sites] if plan.variables.sites else site_confound(plan.confounds)),
+            *plan.variables.permutation_blocks,
+        ],
         "families": len(np.unique(families)),
     }
 

@@ -144,8 +144,8 @@ class StudyStore:
             )
         if len(own) != len(regions) and regions[0] == "1":
             raise InputError(
-                f"The saved model has {len(regions)} unnamed regions and these connectomes have {len(own)}. Use "
-                "its atlas."
+                f"The saved model has {len(regions)} unnamed regions and these connectomes have {len(own)}. Use its "
+                "atlas."
             )
         order = [own[name] for name in regions]
         columns = edge_numbers(len(own))[np.ix_(order, order)][np.triu_indices(len(order), 1)]

@@ -89,8 +89,8 @@ def _choose_plugin(execution: Execution) -> tuple[str, dict[str, Any]]:
         raise errors.UsageError(f"{execution.use_plugin}: no plugin {name!r}. {errors.suggest(name, known)}")
     if name.endswith(("Graph", "DAGMan")):
         raise errors.UsageError(
-            f"{execution.use_plugin}: {name} returns before its jobs end, so a failure would go unseen. "
-            "Use the plugin that waits, such as SLURM."
+            f"{execution.use_plugin}: {name} returns before its jobs end, so a failure would go unseen. Use the "
+            "plugin that waits, such as SLURM."
         )
     os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
     return name, limits | arguments

@@ -30,6 +30,10 @@ def references(paragraphs: Sequence[str]) -> list[str]:
     return [entry for citation, entry in _REFERENCES.items() if any(citation in text for text in paragraphs)]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def in_words(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
@@ -97,7 +101,7 @@ def _denoising(settings: Mapping[str, Any]) -> list[str]:
             f"Censored frames were then filled by Lomb-Scargle interpolation, and a DFT filter kept {band}.",
         ]
     return [
-        f"In parcel series and regressors alike, censored frames were filled by cubic spline and a Butterworth filter "
+        "In parcel series and regressors alike, censored frames were filled by cubic spline and a Butterworth filter "
         f"of order {settings['bpf_order']} kept {band}, forward and back.",
         *sentences,
     ]

@@ -88,9 +88,11 @@ def _run(participant: _Participant, run: dict[str, Any]) -> Iterator[Block]:
         ("fd", "FD (mm)", settings["fd_thresh"]),
         ("dvars", "DVARS", settings["dvars_thresh"]),
     ):
+        if np.isnan(data[trace]).all():
+            continue
         top = svg.span(data[trace], limit)[1]
         panels.append(plot := svg.Plot(limits, (0, top), ylabel=label, width=760, height=90))
-        plot.segments(censored, 0, censored, top, svg.ORANGE, "censored" * (trace == "fd"), 760 / len(frames) + 0.1)
+        plot.segments(censored, 0, censored, top, svg.ORANGE, "censored" * (len(panels) == 1), 760 / len(frames) + 0.1)
         plot.line(frames, data[trace])
         if limit:
             plot.rule(y=limit)

@@ -17,7 +17,6 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 GREY, INK = "#999999", "#222222"
 DIVERGING = ("#053061", "#4393c3", "#f7f7f7", "#d6604d", "#67001f")
 PALE = ("#67a9cf", "#f7f7f7", "#ef8a62")  # light enough to write on
-_LETTER = 6.6  # mean width of a letter, in pixels
 _LONGEST_LABEL = 38
 
 Limits = tuple[float, float]
@@ -44,7 +43,7 @@ class _Axis:
         else:
             self.low, self.high = domain
             self.ticks = [(at, f"{at:g}") for at in _round_numbers(*domain, most=min(8, length / 32))]
-        self.label_width = _LETTER * max((len(label) for _, label in self.ticks), default=0)
+        self.label_width = max((_width(label) for _, label in self.ticks), default=0)
 
     def place(self, values: ArrayLike) -> np.ndarray:
         return (np.atleast_1d(np.asarray(values, float)) - self.low) / (self.high - self.low) * self.length
@@ -152,9 +151,9 @@ class Plot:
         for label, colour in self.legend.items():
             parts.append(f'<circle cx="{at + 5}" cy="-12" r="5" fill="{colour}"/>')
             parts.append(_text(at + 14, -8, _shorten(label), "start"))
-            at += 28 + _LETTER * len(_shorten(label))
+            at += 28 + _width(_shorten(label))
         parts.append(f'<g font-weight="bold">{_text(0, 16 - top, self.title, "start")}</g>')
-        right = max(100 if self.colour_bar else 18, at - width, 1.1 * _LETTER * len(self.title) - width)
+        right = max(100 if self.colour_bar else 18, at - width, 1.1 * _width(self.title) - width)
         return "".join(parts), (left, top, right, below + (24 if self.xlabel else 4))
 
 
@@ -181,6 +180,11 @@ def draw(*plots: Plot, columns: int = 1) -> str:
 def _text(x: float, y: float, text: str, anchor: str = "middle", turn: int = 0) -> str:
     rotation = f' transform="rotate({turn} {x:.1f} {y:.1f})"' if turn else ""
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{rotation}>{escape(text)}</text>' if text else ""
+
+
+def _width(text: str) -> float:
+    """In pixels, allowing for a wider font than the one asked for."""
+    return 6.9 * len(text) + 1.9 * sum(letter.isupper() or letter in "mw=" for letter in text)
 
 
 def _shorten(label: str) -> str:

@@ -137,8 +137,8 @@ class Prediction(Settings):
     )
     permutations: int | None = setting(
         None,
-        "Draws for the predictability tests; 0 skips them. By default 1000 for krr and ridge, and 0 where "
-        "each draw needs a refit.",
+        "Draws for the predictability tests; 0 skips them. By default 1000 for krr and ridge, and 0 where each draw "
+        "needs a refit.",
         "N",
         high=100_000,
     )
@@ -181,8 +181,8 @@ class Audit(Settings):
 
     compare: tuple[tuple[str, ...], ...] = setting(
         (),
-        "Compare two groups; may be repeated. FOCAL may be `each` and REFERENCE `others`. "
-        "An intersection is written race:sex 2:F 1:F.",
+        "Compare two groups; may be repeated. FOCAL may be `each` and REFERENCE `others`. An intersection is written "
+        "race:sex 2:F 1:F.",
         ("COLUMN", "FOCAL", "REFERENCE"),
     )
     matching: str = setting("optimal", "How the groups are matched.", choices=tuple(MATCHING))

@@ -74,13 +74,13 @@ class Censoring(Settings):
             raise UsageError(f"--dummy-scans takes a number of frames or `auto`; found {self.dummy_scans!r}.")
         if (self.band_stop_min or self.band_stop_max) and not 1 < self.band_stop_min < self.band_stop_max:
             raise UsageError(
-                "--band-stop-min must be below --band-stop-max, both in breaths per minute (such as 18.6 and "
-                f"25.8); found {self.band_stop_min:g} and {self.band_stop_max:g}."
+                "--band-stop-min must be below --band-stop-max, both in breaths per minute (such as 18.6 and 25.8); "
+                f"found {self.band_stop_min:g} and {self.band_stop_max:g}."
             )
         if self.dvars_type == "standardized" and self.dvars_thresh > 10:
             raise UsageError(
-                f"Standardized DVARS lies near 1, so a limit of {self.dvars_thresh:g} would flag nothing. "
-                "Give --dvars-thresh too, such as 1.5."
+                f"Standardized DVARS lies near 1, so a limit of {self.dvars_thresh:g} would flag nothing. Give "
+                "--dvars-thresh too, such as 1.5."
             )
 
     @property
@@ -95,8 +95,8 @@ class Denoising(Settings):
     extra_regressors: tuple[str, ...] = setting((), "Confounds columns to regress out as well.", "COLUMN")
     denoise_order: str = setting(
         "joint",
-        "`joint` filters data and regressors alike, then regresses. `sequential` is the papers' order: "
-        "regression, Lomb-Scargle filling, then a DFT band-pass.",
+        "`joint` filters data and regressors alike, then regresses. `sequential` is the papers' order: regression, "
+        "Lomb-Scargle filling, then a DFT band-pass.",
         choices=("joint", "sequential"),
     )
     detrend: bool = setting(True, "Remove a linear trend.")

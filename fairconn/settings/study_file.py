@@ -16,8 +16,8 @@ def read_study_file(path: Path, level: str) -> dict[str, Any]:
         raise UsageError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"{path} is not valid TOML: {error}. Write `key = value`, text in straight quotes, "
-            "numbers with a decimal point, and paths with forward slashes."
+            f"{path} is not valid TOML: {error}. Write `key = value`, text in straight quotes, numbers with a decimal "
+            "point, and paths with forward slashes."
         ) from None
     tables = {name: content.pop(name, {}) for name in (*LEVELS, "grid")}
     for name, table in tables.items():

@@ -68,6 +68,17 @@ def test_each_method_balances_within_sites(method):
     ).mean().abs().max() < 0.12
 
 
+def test_a_column_of_two_codes_is_matched_exactly():
+    rng = np.random.default_rng(0)
+    people = (
+        pd.DataFrame(0.1 * rng.standard_normal((40, 9)))
+        .add_prefix("x")
+        .assign(group=["A", "B"] * 20, sex=[1, 2] * 15 + [1] * 10)
+    )
+    pairs = match(people, "x0", COMPARE, match_on=["sex", *people.columns[1:9]], max_cost=9, caliper=9)
+    assert len(pairs) == 5 and (people["sex"][pairs["focal"]] == 1).all()
+
+
 def test_cr2_equals_its_definition():
     rng = np.random.default_rng(0)
     families, in_group, covariates, y = (
@@ -194,6 +205,7 @@ def test_a_planted_gap_is_found_for_nine_targets_in_ten():
 
 def test_training_on_the_focal_group_and_reweighting_narrow_the_gap():
     cohort = simulate_cohort(Simulation(people=500, focal_share=0.25))
+    cohort.people.loc[::20, "shifted"] = np.nan
     predicted = cross_predict(
         cohort.edges(),
         cohort.people[["shifted"]],
@@ -214,6 +226,8 @@ def test_training_on_the_focal_group_and_reweighting_narrow_the_gap():
         abs(weights["adjusted_gap"].iloc[-1]) < 0.5 * weights["adjusted_gap"].iloc[0]
         and weights["overall_pcod"].is_monotonic_decreasing
     )
+    overall = weights.iloc[0][["overall_r", "overall_pcod"]]
+    assert list(overall) == pytest.approx(list(predicted.accuracy.iloc[0][["r", "pcod"]]))
     similarity = tables["pattern_similarity"].set_index("trained_on")["similarity_gap"]
     assert similarity["focal"] < 0 < similarity["reference"]
 

@@ -91,7 +91,7 @@ def test_figures_are_saved_with_their_tables_and_can_be_redrawn(reports):
     assert all(path.with_suffix(".tsv").exists() for path in saved if not path.name.startswith("profile_"))
     assert all(
         words in page
-        for words in ("1 repeats of 4 folds", "Wu J, et al. (2021)", "at most 1 SD", "six motion parameters")
+        for words in ("1 repeat of 4 folds", "Wu J, et al. (2021)", "at most 1 SD", "six motion parameters")
     )
     (folder / "report.html").unlink()
     fairconn(EXAMPLE, reports, "group", "--reports-only")

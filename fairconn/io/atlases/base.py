@@ -28,8 +28,8 @@ class Layer:
             labels = self.surfaces[piece.hemisphere]
             if len(labels) != piece.mesh_size:
                 raise InputError(
-                    f"{self.source} has {len(labels):,} vertices a hemisphere and the data have "
-                    f"{piece.mesh_size:,}. Give an atlas on the data's mesh."
+                    f"{self.source} has {len(labels):,} vertices a hemisphere and the data have {piece.mesh_size:,}. "
+                    "Give an atlas on the data's mesh."
                 )
             return labels[piece.vertices]
         if isinstance(piece, Voxels) and self.by_structure and piece.structure in self.names:

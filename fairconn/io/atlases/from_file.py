@@ -65,8 +65,8 @@ def read_label_table(path: Path) -> list[tuple[int, str]]:
         return [(int(row[index]), restore_cell(row[name].strip('"'))) for row in rows if any(row)]
     except (ValueError, IndexError):
         raise InputError(
-            f"{path} must be tab-separated, with whole numbers under `index` and text under `name` or `label`; "
-            f"its columns are {listed(header)}."
+            f"{path} must be tab-separated, with whole numbers under `index` and text under `name` or `label`; its "
+            f"columns are {listed(header)}."
         ) from None
 
 

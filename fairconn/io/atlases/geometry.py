@@ -30,8 +30,8 @@ def load_geometry(path: Path, regions: Sequence[str]) -> Layer:
         return atlas
     else:
         raise InputError(
-            f"{path} has {len(atlas.names)} regions, which do not fit the connectomes' {len(regions)}. Give their "
-            "own atlas."
+            f"{path} has {len(atlas.names)} regions, which do not fit the connectomes' {len(regions)}. Give their own "
+            "atlas."
         )
     surfaces = {side: renumber(labels, codes) for side, labels in atlas.surfaces.items()}
     return replace(

@@ -81,9 +81,8 @@ class Derivatives:
                 break
         else:
             raise MissingInputError(
-                f"There are no connectomes in {' or '.join(map(str, folders))}. Run the participant level first, "
-                "or give "
-                "--connectomes or --timeseries."
+                f"There are no connectomes in {' or '.join(map(str, folders))}. Run the participant level first, or "
+                "give --connectomes or --timeseries."
             )
         if sessions := [session_key(label) for label in selection.session_label]:
             if not (chosen := [found for found in self.found if found.visit.session in (*sessions, "")]):
@@ -178,9 +177,8 @@ class Derivatives:
         )
         if len(pipelines := rows.groupby("pipeline")["participant_id"].first()) > 1:
             raise InputError(
-                f"{listed(pipelines, 3)} in {self.root} were processed with different settings or versions, which "
-                "are never "
-                "mixed. Rerun the participant level on everybody."
+                f"{listed(pipelines, 3)} in {self.root} were processed with different settings or versions, which are "
+                "never mixed. Rerun the participant level on everybody."
             )
         rows = rows.assign(
             included=rows["included"] == "true",

@@ -55,9 +55,8 @@ class Reader:
             if (shape := read_array(file.path, file.member).values.shape) != first.values.shape:
                 return shape[0] == first.values.shape[0]
         raise InputError(
-            f"{self.first} and all the others have the shape {first.values.shape} and no header, so nothing "
-            "shows which "
-            "axis is time. Give --timeseries-layout frames-by-regions or regions-by-frames."
+            f"{self.first} and all the others have the shape {first.values.shape} and no header, so nothing shows "
+            "which axis is time. Give --timeseries-layout frames-by-regions or regions-by-frames."
         )
 
     def _count_regions(self, file: File, array: Array) -> int:

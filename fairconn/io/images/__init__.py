@@ -42,8 +42,8 @@ def find_repetition_time(path: Path, in_header: float | None, sidecars: Sequence
             break
     if not (isinstance(seconds, int | float) and 0.05 <= seconds <= 20):
         raise InputError(
-            f"The repetition time in {source} is {seconds!r}; seconds between 0.05 and 20 are needed. "
-            "Put RepetitionTime in the JSON sidecar, or give --repetition-time."
+            f"The repetition time in {source} is {seconds!r}; seconds between 0.05 and 20 are needed. Put "
+            "RepetitionTime in the JSON sidecar, or give --repetition-time."
         )
     if in_header is None or abs(in_header - seconds) < 1e-3:
         return float(seconds), []

@@ -50,8 +50,8 @@ def choose(scan: Scan, atlas: str, settings: Images, filters: Filters, wants_tis
     if not fitting:
         spaces = listed(dict.fromkeys(f"{image.space or 'native'} ({image.format})" for image in images))
         raise InputError(
-            f"{name} has no selected image that the atlas {Path(atlas).name} fits; it exists in {spaces}. "
-            "Give an atlas in one of those spaces. If this atlas file is in one, say so with --space."
+            f"{name} has no selected image that the atlas {Path(atlas).name} fits; it exists in {spaces}. Give an "
+            "atlas in one of those spaces. If this atlas file is in one, say so with --space."
         )
     image = _one_of(fitting, layers[0], name)
     volumes = [other for other in images if other.format == "nifti"]
@@ -60,8 +60,8 @@ def choose(scan: Scan, atlas: str, settings: Images, filters: Filters, wants_tis
             volumes = [other for other in volumes if _fits(layer, other, vouched=False)]
             if not volumes:
                 raise InputError(
-                    f"{name} has no volume from which {layer} could complete its {image.format} data. "
-                    f"For the cortex alone, use --atlases {layers[0]}."
+                    f"{name} has no volume from which {layer} could complete its {image.format} data. For the cortex "
+                    f"alone, use --atlases {layers[0]}."
                 )
             return Choice(image, volumes[0])
     segmented = [other for other in volumes if other.aseg or other.tissue_masks]
@@ -81,8 +81,8 @@ def _of_one_variant(scan: Scan, settings: Images) -> list[Image]:
     if settings.hcp_registration and not any(image.registration == settings.hcp_registration for image in images):
         for image in (image for image in images if image.registration):
             raise InputError(
-                f"{image.files[0]} is aligned by {image.registration}, not {settings.hcp_registration}. "
-                f"To use it, give --hcp-registration {image.registration}."
+                f"{image.files[0]} is aligned by {image.registration}, not {settings.hcp_registration}. To use it, "
+                f"give --hcp-registration {image.registration}."
             )
     return [image for image in images if image.registration in ("", settings.hcp_registration or image.registration)]
 
@@ -134,7 +134,7 @@ def _one_of(fitting: Sequence[Image], layer: str, name: str) -> Image:
             raise InputError(f"{name} exists in {spaces}. Say with --space which one {Path(layer).name} is in.")
     if len(best := [image for image in fitting if _preference(image) == _preference(fitting[0])]) > 1:
         raise InputError(
-            f"{name} has several images that would do: {listed(image.files[0].name for image in best)}. "
-            "Choose one with --bids-filter-file."
+            f"{name} has several images that would do: {listed(image.files[0].name for image in best)}. Choose one "
+            "with --bids-filter-file."
         )
     return fitting[0]

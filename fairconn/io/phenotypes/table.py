@@ -57,8 +57,8 @@ class Table:
         if position >= self._shift[0]:
             raise InputError(
                 f"Column {self.header[position]!r} of {self.name} cannot be trusted: on line {self._shift[1]} and "
-                "others, "
-                "a comma inside unquoted text has pushed the later cells to the right. Quote or remove those commas."
+                "others, a comma inside unquoted text has pushed the later cells to the right. Quote or remove those "
+                "commas."
             )
         return [restore_cell(row[position].strip()) for row in self.rows]
 
@@ -179,8 +179,8 @@ def _below_header(name: str, grid: list[list[str]], wanted: Sequence[str]) -> Ta
             if len(row) < width or any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(
                     f"Line {line} of {name} has {len(row)} cells and its header has {len(header)} "
-                    f"({listed(header, 3)}). "
-                    "Give each row a cell for every column, and quote text or numbers that hold the separator."
+                    f"({listed(header, 3)}). Give each row a cell for every column, and quote text or numbers that "
+                    "hold the separator."
                 )
             row = [*row, *[""] * len(header)][: len(header)]
         identifier = row[position].strip()

@@ -55,8 +55,8 @@ def parse_numbers(
     if len(fitting) == 2 and (marked := next((cell for cell in filled if "," in cell[0] or "." in cell[0]), None)):
         if ("," in marked[0]) != table.has_decimal_commas:
             raise InputError(
-                f"{where} has {marked[0]!r} on line {marked[1]}, whose mark may set off decimals or thousands. "
-                "Say which with --decimal point or --decimal comma."
+                f"{where} has {marked[0]!r} on line {marked[1]}, whose mark may set off decimals or thousands. Say "
+                "which with --decimal point or --decimal comma."
             )
         fitting = ["comma" if "," in marked[0] else "point"]
     translation = str.maketrans({",": None} if fitting[0] == "point" else {".": None, ",": "."})

@@ -98,7 +98,11 @@ class Matcher:
         self.comparison, self.settings = comparison, settings
         variables = variables.drop(columns=list(comparison.columns), errors="ignore")
         self.known = variables.notna().all(axis=1).to_numpy()
-        categorical = [name for name, column in variables.items() if is_categorical(column) or name == site]
+        categorical = [
+            name
+            for name, column in variables.items()
+            if is_categorical(column) or name == site or column.nunique() == 2
+        ]
         numeric, sites = variables.drop(columns=categorical), [name for name in categorical if name == site]
         others = [name for name in categorical if name != site]
         levels = [(name, level) for name in others + sites for level in sorted(set(variables[name].dropna()))]
@@ -111,7 +115,7 @@ class Matcher:
             np.array([variables[name] == level for name, level in levels], float).reshape(-1, len(variables)).T
         )
         self.n_categories = sum(name != site for name, _ in levels)
-        self.names = [*numeric.columns, *(f"{name}={level}" for name, level in levels)]
+        self.names = [*numeric.columns, *(f"{name}={level:{'g' * isinstance(level, float)}}" for name, level in levels)]
 
     def sample(
         self, values: np.ndarray, families: np.ndarray, folds: Callable[[], np.ndarray]

@@ -115,8 +115,8 @@ def retrain(
             ):
                 if len(train) < 2 * gap.LEAST_PAIRS:
                     raise InputError(
-                        f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. "
-                        "Leave out --training-population."
+                        f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. Leave out "
+                        "--training-population."
                     )
                 sums.sizes[number] += len(train), 1
                 for fit in fit_fold(

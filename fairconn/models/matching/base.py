@@ -34,8 +34,8 @@ class Pool:
             if len(focal) * len(reference) > MOST_CANDIDATE_PAIRS:
                 raise InputError(
                     f"Matching {len(focal):,} people to {len(reference):,} needs "
-                    f"{len(focal) * len(reference) / 2**26:.0f} GB; "
-                    f"the limit is {MOST_CANDIDATE_PAIRS:,} possible pairs. Match exactly on a category too."
+                    f"{len(focal) * len(reference) / 2**26:.0f} GB; the limit is {MOST_CANDIDATE_PAIRS:,} possible "
+                    "pairs. Match exactly on a category too."
                 )
             if len(focal) and len(reference) and strata[members[0]] >= 0:
                 yield focal, reference

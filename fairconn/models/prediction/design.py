@@ -40,11 +40,15 @@ class Relations:
         return splits.family_splits(self.families, settings.folds, settings.repeats, settings.seed)
 
 
-def exchangeable_kinds(blocks: pd.DataFrame, confounds: pd.DataFrame, has_sites: bool) -> np.ndarray:
-    """Shuffles stay inside `blocks`. Without held-out sites, the categorical confound with most levels is the site."""
+def site_confound(confounds: pd.DataFrame) -> list[str]:
+    """The categorical confound with the most levels, if over two. It counts as the site where none is held out."""
     levels = {name: column.nunique() for name, column in confounds.items() if is_categorical(column)}
-    site = [name for name in sorted(levels, key=levels.__getitem__)[-1:] if levels[name] > 2 and not has_sites]
-    return codes_of(pd.concat([blocks, confounds[site]], axis=1))
+    return [name for name in sorted(levels, key=levels.__getitem__)[-1:] if levels[name] > 2]
+
+
+def exchangeable_kinds(blocks: pd.DataFrame, confounds: pd.DataFrame, has_sites: bool) -> np.ndarray:
+    """Shuffles stay inside `blocks` and the site."""
+    return codes_of(pd.concat([blocks, confounds[[] if has_sites else site_confound(confounds)]], axis=1))
 
 
 def check_targets(targets: pd.DataFrame, confounds: np.ndarray, n_folds: int) -> None:
@@ -54,8 +58,8 @@ def check_targets(targets: pd.DataFrame, confounds: np.ndarray, n_folds: int) ->
         terms = np.linalg.matrix_rank(rows) if len(rows) else 1
         if len(values) < (needed := max(LEAST_TESTED * n_folds, 2 * terms + 10)):
             raise InputError(
-                f"{len(values)} people have {name!r} and all else that is needed, but {n_folds} folds and "
-                f"{terms - 1} confound terms need {needed}. Lower --folds, drop confounds, or check the column."
+                f"{len(values)} people have {name!r} and all else that is needed, but {n_folds} folds and {terms - 1} "
+                f"confound terms need {needed}. Lower --folds, drop confounds, or check the column."
             )
         if not np.isfinite(values).all():
             raise InputError(f"The target {name!r} holds an infinite value. Make it missing.")

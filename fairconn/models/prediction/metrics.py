@@ -30,7 +30,7 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """
     present = ~np.isnan(observed)
     count, observed = present.sum(axis=0), np.nan_to_num(observed)
-    errors, scores = (predicted - observed) * present, standard_scores(observed, present)
+    errors, scores = np.where(present, predicted - observed, 0), standard_scores(observed, present)
     squared = (errors**2).sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         found = [

@@ -77,8 +77,8 @@ def site_splits(sites: np.ndarray, n_sets: int, held_out: int | None, seed: int)
     """Merge the sites into sets, and test on every choice of `held_out` sets. Each choice is a repeat."""
     if (n_sites := len(np.unique(sites))) < 2:
         raise InputError(
-            "--sites needs two sites that no family joins, and there is one. Leave out the families that span "
-            "sites, or give the site column under --confounds instead."
+            "--sites needs two sites that no family joins, and there is one. Leave out the families that span sites, "
+            "or give the site column under --confounds instead."
         )
     n_sets, held_out = site_design(n_sites, n_sets, held_out)
     if not 0 < comb(n_sets, held_out) * (held_out < n_sets) <= MOST_SPLITS:

@@ -75,7 +75,6 @@ def grid(results: Results) -> Iterator[Block]:
     tests = results.table("grid_tests").query("metric == 'r'").sort_values("p", kind="stable")
     yield Table(
         tests.drop(columns="metric")[:50],
-        f"{(tests['q'] <= 0.05).sum()} of {len(tests)} pairs differ in mean r at q <= 0.05; grid_tests.tsv has "
-        "them all. "
-        "The best of many pipelines looks better than it will prove on new people.",
+        f"{(tests['q'] <= 0.05).sum()} of {len(tests)} pairs differ in mean r at q <= 0.05; grid_tests.tsv has them "
+        "all. The best of many pipelines looks better than it will prove on new people.",
     )

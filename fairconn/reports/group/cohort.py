@@ -63,8 +63,8 @@ def section(results: Results) -> Iterator[Block]:
             for name, rows in table.groupby("measure", sort=False)
         ]
         caption = (
-            f"The cohort's distributions. A connectome is outlying when its likeness is {OUTLYING_Z} robust SDs "
-            "under the median; qc_people.tsv marks it."
+            f"The cohort's distributions. A connectome is outlying when its likeness is {OUTLYING_Z} robust SDs under "
+            "the median; qc_people.tsv marks it."
         )
         yield Figure("qc_distributions", svg.draw(*plots, columns=2), caption, table)
     if (spread := results.table("qc_fc")).empty:

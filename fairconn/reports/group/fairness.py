@@ -36,10 +36,8 @@ _MEANING = {
         "one scale."
     ),
     "shift": "A positive gap means that the model predicts higher for the focal group, among people with the same "
-    "observed score. "
-    "That is not miscalibration: where the groups differ in mean, even a perfect model has such a gap. The "
-    "calibration gap "
-    "is observed minus expected for the focal group, among people with the same prediction.",
+    "observed score. That is not miscalibration: where the groups differ in mean, even a perfect model has such a "
+    "gap. The calibration gap is observed minus expected for the focal group, among people with the same prediction.",
 }
 _MOST_VARIABLES = 12
 

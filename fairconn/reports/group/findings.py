@@ -63,8 +63,8 @@ def _prediction(results: Results, most: int) -> list[str]:
         if row["q"] <= ALPHA and not row["predictable"]:
             verdict = f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
         sentences.append(
-            f"{row['target']} {verdict} ({numbers}; chance reaches {row['null_r_95']:.2f}; {_q(row['q'])}; "
-            f"{row['n']} people)."
+            f"{row['target']} {verdict} ({numbers}; chance reaches {row['null_r_95']:.2f}; {_q(row['q'])}; {row['n']} "
+            "people)."
         )
     sentences = _limited(sentences, most, "accuracy.tsv")
     if tested and len(accuracy) > 3:
@@ -87,11 +87,18 @@ def _prediction(results: Results, most: int) -> list[str]:
 
 
 def _gap_sentence(row: dict[Any, Any], focal: str, reference: str) -> str:
+    beside = ""
     if row["metric"] == "shift":
         claim = (
             f"{'higher' if row['adjusted_gap'] > 0 else 'lower'} for group {focal} than for group {reference} at the "
             "same observed score"
         )
+        beside = " Groups that differ in mean show such a shift even under a perfect model."
+        if pd.notna(row["calibration_gap"]):
+            beside += (
+                f" The calibration gap is {row['calibration_gap']:.2f} ({row['calibration_ci_low']:.2f} to "
+                f"{row['calibration_ci_high']:.2f})."
+            )
     else:
         claim = (
             f"{'less' if row['adjusted_gap'] > 0 else 'more'} accurately for group {focal} than for group {reference}"
@@ -101,23 +108,27 @@ def _gap_sentence(row: dict[Any, Any], focal: str, reference: str) -> str:
     )
     return (
         f"{row['comparison']}: the model predicts {row['target']} {claim} ({METRIC_NAMES[row['metric']]} gap "
-        f"{row['adjusted_gap']:.2f}, "
-        f"95% interval {row['ci_low']:.2f} to {row['ci_high']:.2f}; {_q(row['q'])}; {row['n_pairs']} pairs).{caveat}"
+        f"{row['adjusted_gap']:.2f}, 95% interval {row['ci_low']:.2f} to {row['ci_high']:.2f}; {_q(row['q'])}; "
+        f"{row['n_pairs']} pairs).{beside}{caveat}"
     )
 
 
 def _gaps(results: Results, most: int) -> list[str]:
     fairness, found, absent = results.table("fairness"), [], []
-    for row in fairness[fairness["q"] <= ALPHA].sort_values("q", kind="stable").to_dict("records"):
+    gaps = fairness[fairness["q"] <= ALPHA].sort_values("q", kind="stable")
+    for row in (
+        gaps.merge(results.table("diagnostics"), "left", ["comparison", "target"]).to_dict("records")
+        if len(gaps)
+        else ()
+    ):
         found.append(_gap_sentence(row, *results.audit["labels"][row["comparison"]]))
     for comparison, rows in fairness[fairness["metric"] == "pcod"].groupby("comparison", sort=False):
         if len(quiet := rows[rows["q"] > ALPHA]):
             low, high = quiet["detectable_gap"].min(), quiet["detectable_gap"].max()
             reach = f"{low:.2f}" if high - low < 0.005 else f"{low:.2f} to {high:.2f}, by target,"
             absent.append(
-                f"{comparison}: no gap in predictive COD was found for {listed(quiet['target'], 5)}. That does "
-                "not show "
-                f"fairness: gaps under {reach} could have been missed."
+                f"{comparison}: no gap in predictive COD was found for {listed(quiet['target'], 5)}. That does not "
+                f"show fairness: gaps under {reach} could have been missed."
                 + f" For {listed(quiet['target'][quiet['imbalanced']], 3)}, the groups still differ after matching."
                 * bool(quiet["imbalanced"].any())
             )
@@ -139,8 +150,8 @@ def section(results: Results) -> Iterator[Block]:
         )
     if results.audit:
         yield (
-            "A gap is a property of this model and its data, not of the people. Intervals describe these fitted models "
-            "and these matched people, not a retraining."
+            "A gap is a property of this model and its data, not of the people. Intervals describe these fitted "
+            "models and these matched people, not a retraining."
         )
 
 

@@ -87,9 +87,8 @@ def patterns(results: Results) -> Iterator[Block]:
     if (by_region := results.table("region_patterns")).empty:
         return
     yield (
-        "A Haufe pattern is how much an edge changes with each unit of the predicted score. Unlike the weights, "
-        "it can be "
-        "read as association. It means little for a target that is not predictable."
+        "A Haufe pattern is how much an edge changes with each unit of the predicted score. Unlike the weights, it "
+        "can be read as association. It means little for a target that is not predictable."
     )
     by_network, figures = results.table("network_patterns"), {}
     for target in results.targets:

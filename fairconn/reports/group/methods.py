@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fairconn.models.prediction.fitting import load_model
+from fairconn.models.prediction.selection import selection_rule
 from fairconn.reports.group.results import Results
-from fairconn.reports.methods import describe_recipe, in_words, references
+from fairconn.reports.methods import counted, describe_recipe, in_words, references
 from fairconn.reports.page import Block, Bullets
-from fairconn.settings.group import MATCHING, MODELS
+from fairconn.settings.group import MATCHING, MODELS, Prediction
 
 
 def section(results: Results) -> Iterator[Block]:
@@ -33,22 +35,29 @@ def _prediction(record: Mapping[str, Any], has_grid: bool) -> Iterator[str]:
         return
     atlases = (("Networks_", "Schaefer et al. 2018"), ("-lh", "Tian et al. 2020"))
     cited = "; ".join(paper for mark, paper in atlases if any(mark in name for name in record["regions"]))
+    kind, related = settings["kind"].replace("pearson", "Pearson"), record["families"] < people
     yield (
-        f"With fairconn {settings['version']}, {len(settings['targets'])} target(s) were predicted in {people} people "
-        f"({record['families']} unrelated groups) from the Fisher-z {settings['kind'].replace('pearson', 'Pearson')} "
-        "correlations among "
-        f"{len(record['regions'])} regions{f' ({cited})' * bool(cited)}."
+        f"With fairconn {settings['version']}, we predicted {counted(len(settings['targets']), 'target')} in {people} "
+        f"people from the Fisher-z {kind} correlations among {len(record['regions'])} "
+        f"regions{f' ({cited})' * bool(cited)}."
     )
+    if related:
+        yield (
+            f"Relatives, one person's sessions and copies of a scan made {record['families']} groups, which were "
+            "never split."
+        )
     if settings["apply_model"]:
         yield "The model and its confound fit were learned on another cohort and applied unchanged."
     else:
-        yield from _fitting(settings, record["splits"])
+        yield from _fitting(settings, record["splits"], "family" if settings["families"] else "person")
     if record["draws"]:
+        limits = ["kept those groups whole"] * related + [f"stayed within {in_words(record['blocks'])}"] * bool(
+            record["blocks"]
+        )
+        restricted = f" that {in_words(limits)} (Winkler et al. 2015)" * bool(limits)
         yield (
-            f"Accuracy was tested against {record['draws']} permutations that exchange whole families within sites "
-            "(Winkler et al. 2015), "
-            "with FDR over targets (Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 "
-            "(Li et al. 2022)."
+            f"Accuracy was tested against {record['draws']} permutations{restricted}, with FDR over targets "
+            "(Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 (Li et al. 2022)."
         )
     if settings["regionwise"]:
         tests = f", with {record['region_draws']} permutations and the maximum statistic over regions" * bool(
@@ -65,8 +74,8 @@ def _prediction(record: Mapping[str, Any], has_grid: bool) -> Iterator[str]:
         )
 
 
-def _fitting(settings: Mapping[str, Any], n_splits: int) -> Iterator[str]:
-    design = f"{settings['repeats']} repeats of {settings['folds']} folds that keep families whole"
+def _fitting(settings: Mapping[str, Any], n_splits: int, unit: str) -> Iterator[str]:
+    design = f"{counted(settings['repeats'], 'repeat')} of {settings['folds']} folds"
     if settings["sites"] or settings["fold_columns"]:
         design = (
             f"{n_splits} splits that hold out whole sites" if settings["sites"] else f"{n_splits} user-defined folds"
@@ -79,20 +88,19 @@ def _fitting(settings: Mapping[str, Any], n_splits: int) -> Iterator[str]:
             f"{removed}."
         )
     rules = {
-        "select_top": "the {} strongest edges",
-        "select_share": "the strongest {:.0%} of edges",
-        "select_p": "the edges with p < {}",
+        "top": "the {} strongest edges",
+        "share": "the strongest {:.0%} of edges",
+        "p": "the edges with p < {}",
     }
-    kept = [text.format(settings[name]) for name, text in rules.items() if settings[name]]
-    kept = kept or {"mlr": [rules["select_top"].format(500)], "cpm": [rules["select_p"].format(0.01)]}.get(
-        settings["model"], []
-    )
+    model = load_model(settings["model"])
+    rule = selection_rule(model, Prediction.from_values(settings), regional=False)
+    kept = [rules[name].format(value) for name, value in rule.items()]
     yield from (f"Each training set kept {text}." for text in kept)
     if settings["svr_c"] and settings["model"] == "svr":
         yield f"C was fixed at {settings['svr_c']:g}."
-    elif settings["model"] not in ("mlr", "cpm"):
-        unit = "site" if settings["sites"] else "family"
-        closed = settings["model"] in ("krr", "ridge") and not kept
+    elif len(model.grids(Prediction())[0]) > 1:
+        unit = "site" if settings["sites"] else unit
+        closed = model.closed_form and not kept
         inner = (
             f"in {settings['inner_folds'] or 5} inner folds"
             if settings["inner_folds"] or not closed
@@ -116,10 +124,8 @@ def _audit(settings: Mapping[str, Any], swapped: bool) -> Iterator[str]:
         )
     yield (
         "Each person's loss, averaged over the splits, was regressed on the group, the matching variables, and the "
-        "deconfounded "
-        "target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) and FDR over "
-        "targets "
-        "(Benjamini and Hochberg 1995)."
+        "deconfounded target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) "
+        "and FDR over targets (Benjamini and Hochberg 1995)."
     )
     if swapped:
         yield f"The plain gap was also tested by {settings['swaps']} label swaps within pairs, held across the splits."
