@@ -34,7 +34,7 @@ def load(folder, content, name="table.csv", **settings):
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Scores, wave 1,,\n\n,,\n" + CLEAN.replace("\nsub-02", "\n,,\n\nsub-02") + "\nExported today\n",
-        CLEAN.replace("participant_id,score", " Participant_ID , SCORE").replace(",Rome\nsub-03", ", rome \nSUB-003"),
+        CLEAN.replace("participant_id,score", " Participant ID , SCORE").replace(",Rome\nsub-03", ", rome \nSUB-003"),
         CLEAN.replace("sub-0", "")
         .replace("1.5", '"1,5"')
         .replace("-20.25", '"\N{MINUS SIGN}20,25"')

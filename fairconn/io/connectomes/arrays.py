@@ -44,7 +44,7 @@ def read_array(path: Path, member: str | None = None) -> Array:
     except (InputError, FileNotFoundError, PermissionError):
         raise
     except (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        cause = " ".join(str(error).split())[:160]
+        cause = re.sub(r"In CSV column.*double: ", "", " ".join(str(error).split()))[:160]
         raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again.") from None
     values = np.squeeze(array.values)
     if values.dtype.kind not in "fiu" or values.ndim not in (1, 2) or values.size < 3:
@@ -116,7 +116,8 @@ def _is_value(cell: str) -> bool:
 def _text(path: Path) -> Array:
     lines = [line for line in read_text(path).split("\n") if line.strip(" \t,;")]
     comments = [line for line in lines if line.startswith("#")]
-    lines = lines[len(comments) :]
+    if len(lines := lines[len(comments) :]) < 2 and len("".join(lines)) < 6:
+        raise ValueError("it is empty")
     mark = next((mark for mark in "\t;," if mark in lines[-1].strip()), " ")
     if mark in "\t;" and "," in lines[-1].partition(mark)[2]:
         lines[1:] = [line.replace(",", ".") for line in lines[1:]]

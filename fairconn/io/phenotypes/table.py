@@ -114,8 +114,8 @@ def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = 
 def _find_header(grid: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int] | None:
     for name in wanted:
         for number, row in enumerate(grid[:_HEADER_WITHIN]):
-            if name in (names := [fold(cell) for cell in row]) and sum(map(bool, names)) > 1:
-                return number, names.index(name)
+            if name.replace(" ", "_") in (names := [fold(cell).replace(" ", "_") for cell in row]) and sum(map(bool, names)) > 1:
+                return number, names.index(name.replace(" ", "_"))
     return None
 
 
