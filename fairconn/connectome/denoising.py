@@ -26,8 +26,7 @@ class Denoiser:
         self.band = filters.pass_band(settings, repetition_time)
         self.joint = settings.denoise_order == "joint"
         # On a common scale, rank does not depend on units: squared tissue means reach 1e8, rotations 1e-4.
-        if (settings.detrend or not self.joint) and regressors.size:
-            regressors = regressors - regressors[keep].mean(axis=0)
+        regressors = regressors - regressors[keep].mean(axis=0)
         size = np.abs(regressors[keep]).max(axis=0)
         design = regressors[:, size > 0] / size[size > 0]
         if self.joint:
@@ -83,8 +82,8 @@ class Denoiser:
 
     def _filter(self, signals: np.ndarray) -> np.ndarray:
         signals = filters.fill_spline(signals, self.keep)
-        if self.settings.detrend:
-            signals = filters.detrend(signals)
+        # There is no intercept in the fit, so the mean goes in any case.
+        signals = filters.detrend(signals) if self.settings.detrend else signals - signals[self.keep].mean(axis=0)
         if self.band:
             signals = filters.butterworth(signals, self.band, self.repetition_time, self.settings.bpf_order)
         return signals

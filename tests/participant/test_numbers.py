@@ -14,7 +14,7 @@ from fairconn.connectome.censoring import censor_frames
 from fairconn.connectome.correlation import connectivity
 from fairconn.connectome.denoising import Denoiser
 from fairconn.connectome.smoothing import surface_kernel
-from fairconn.settings.participant import Censoring
+from fairconn.settings.participant import Censoring, Denoising
 from tests import naive, scans
 from tests.helpers import matrix, one, read_tsv
 from tests.scans import MOTION
@@ -158,6 +158,13 @@ def test_a_voxel_with_a_gap_is_left_out_of_every_frame(root, process):
     bold[voxel] = 7
     scans.save_run(root, bold, confounds)
     np.testing.assert_allclose(patchy, matrix(process()[0]), atol=1e-6)
+
+
+def test_regression_alone_is_least_squares_with_an_intercept():
+    rng, keep = np.random.default_rng(0), np.arange(80) % 9 > 0
+    regressors, signals = 900 + rng.standard_normal((80, 3)), 1000 + rng.standard_normal((80, 2))
+    cleaned = Denoiser(regressors, keep, 2, Denoising(detrend=False, disable_bandpass_filter=True))(signals)
+    np.testing.assert_allclose(cleaned, naive.residualise(signals, regressors, keep)[keep], atol=1e-9)
 
 
 def test_ridge_partial_correlation():
