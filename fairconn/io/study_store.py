@@ -88,6 +88,7 @@ class StudyStore:
         assert copies is not None
         relations = plan.relations.joined(copies)
         splits = [] if plan.extras.apply_model else relations.splits(plan.main.prediction)
+        design.check_training_sets(plan.targets, splits)
         for pipeline in {
             self._shuffles(pipeline): pipeline for pipeline in plan.pipelines if self._draws(pipeline)
         }.values():

@@ -281,6 +281,22 @@ def test_mistakes_are_named(study, flags, code, words):
     assert words in printed and not folder.exists()
 
 
+def test_a_target_from_one_site_is_named_when_sites_are_held_out(study, cohort, tmp_path):
+    people = cohort.people.assign(local=cohort.people["gap"].where(cohort.people["site"] == cohort.people["site"][0]))
+    flags = "--phenotypes", scans.save_table(tmp_path / "people.tsv", people), "--sites", "site"
+    assert "people who have 'local'" in study(*flags, "--targets", "signal", "local", code=65)[1]
+    assert "is a folder" in study("--phenotypes", tmp_path, code=65)[1]
+
+
+@pytest.mark.parametrize("slope", [0, 1])
+def test_constant_or_copied_predictions_get_no_p_value(study, cohort, tmp_path, slope):
+    table = cohort.people[["participant_id"]].assign(target="signal", observed=cohort.people["signal"])
+    table.assign(predicted=slope * table["observed"] + 0.1).to_csv(tmp_path / "theirs.csv", index=False)
+    folder, printed = study(*COMPARE, "--predictions", tmp_path / "theirs.csv")
+    assert read_tsv(folder / "fairness.tsv")[["gap", "p", "p_swap"]].isna().all(axis=None)
+    assert "not estimable for signal (the predictions are constant" in printed
+
+
 def test_users_text_stays_text(study, cohort, tmp_path):
     name, label = '=HYPERLINK("x")/../<script>alert(1)</script>', "@<img src=x>"
     table = scans.save_table(

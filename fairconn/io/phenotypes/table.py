@@ -93,6 +93,8 @@ class Table:
 
 def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = ID_COLUMNS) -> list[Table]:
     """The file's table, or each sheet's. The header is the first row that has the ID column."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the tables in it, such as {path / '*.tsv'}.")
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError(f"{path} is over {LARGEST_BYTES >> 20} MB. Save just the columns that the study uses.")
     wanted, ending = (
@@ -112,10 +114,11 @@ def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = 
 
 
 def _find_header(grid: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int] | None:
-    for name in wanted:
-        for number, row in enumerate(grid[:_HEADER_WITHIN]):
-            if name.replace(" ", "_") in (names := [fold(cell).replace(" ", "_") for cell in row]) and sum(map(bool, names)) > 1:
-                return number, names.index(name.replace(" ", "_"))
+    rows = [[fold(cell).replace(" ", "_") for cell in row] for row in grid[:_HEADER_WITHIN]]
+    for name in (name.replace(" ", "_") for name in wanted):
+        for number, names in enumerate(rows):
+            if name in names and sum(map(bool, names)) > 1:
+                return number, names.index(name)
     return None
 
 

@@ -76,6 +76,9 @@ def measure_gap(sample: Sample, moments: np.ndarray) -> dict[str, Any]:
         return {
             "reason": f"{sample.n_pairs} pairs are too few for the matching variables, or these determine the group"
         }
+    size = (np.abs(effect.estimate) + effect.error) / [1, 1, np.sqrt(variance)]
+    if not (size > 1e-9).any():  # a p-value would test round-off
+        return {"reason": "the predictions are constant, or a copy of the observed values"}
     if not sample.matched.testable:
         effect = effect._replace(error=effect.error * np.nan)
     return {

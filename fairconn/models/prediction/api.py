@@ -123,8 +123,10 @@ def prepare_study(
             for _, column in as_table(own_folds, n_people, "own_folds", "f").items()
         ],
     ).joined(copy_labels(features))
+    splits = relations.splits(checked)
+    design.check_training_sets(targets, splits)
     problem = design.build_problem(targets.to_numpy(), matrix, relations, checked, draws)
-    return Study(fitter, features, problem, relations.splits(checked), list(targets))
+    return Study(fitter, features, problem, splits, list(targets))
 
 
 def cross_predict(X: Any, y: Any, confounds: Any = None, **options: Any) -> CrossPrediction:

@@ -68,6 +68,19 @@ def check_targets(targets: pd.DataFrame, confounds: np.ndarray, n_folds: int) ->
             raise InputError(f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.")
 
 
+def check_training_sets(targets: pd.DataFrame, divisions: Sequence[splits.Split]) -> None:
+    """Refuse a target whose people are nearly all held out together, as when one site alone measured it."""
+    present = targets.notna().to_numpy()
+    for split in divisions:
+        tested = present[split.test].sum(axis=0)
+        for name, left, held in zip(targets, present.sum(axis=0) - tested, tested, strict=True):
+            if left <= LEAST_TESTED:
+                raise InputError(
+                    f"One split holds out {held} of the {held + left} people who have {name!r}, which leaves too few "
+                    "to train on. Predict it in an analysis of its own, without holding their site or fold out."
+                )
+
+
 def build_problem(
     targets: np.ndarray, confounds: np.ndarray, relations: Relations, settings: Prediction, draws: int
 ) -> Problem:

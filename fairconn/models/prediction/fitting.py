@@ -47,8 +47,8 @@ def _target_groups(fold: Fold, batched: bool) -> list[Fold]:
     counts = fold.present.sum(axis=0)
     if counts.min() < fold.basis.shape[1] + 3:
         raise InputError(
-            f"A training set has {counts.min()} people with a target, too few for {fold.basis.shape[1]} confound "
-            "terms. Use fewer confounds or more people."
+            f"A training set has {counts.min()} people with target number {fold.columns[counts.argmin()] + 1}, too few "
+            f"for {fold.basis.shape[1] - 1} confound terms. Leave that target out, or use fewer confounds."
         )
     shared = batched & (counts >= (1 - _SHARED_MISSING) * fold.n_train)
     if shared.all():
