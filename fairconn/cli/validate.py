@@ -1,5 +1,6 @@
 """`fairconn-validate`: measure every test's error rate by simulation."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -9,7 +10,7 @@ from fairconn.cli.main import run_command
 from fairconn.cli.parser import Parser
 from fairconn.settings.common import Execution
 
-LIMIT, ENOUGH_DRAWS = 0.075, 600
+MOST_FALSE_ALARMS, LEAST_COVERAGE, ENOUGH_DRAWS = 0.075, 0.92, 600
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -45,10 +46,11 @@ def _validate(argv: list[str] | None) -> int:
         (prediction_nulls.prediction_draws, check, seed) for check in prediction_nulls.CHECKS for seed in seeds
     ]
     fairness: list[tuple[Any, ...]] = [
-        (gap_nulls.gap_draws, scenario, seed, planted)
+        (gap_nulls.gap_draws, scenario, seed, truth)
         for scenario in gap_nulls.SCENARIOS
-        for planted in (False, True)
-        for seed in seeds[: 1 + len(seeds) // 8 if planted else None]
+        for truth, share in zip(gap_nulls.TRUTHS, (1, 0.15, 0.6), strict=True)
+        for seed in seeds[: math.ceil(share * len(seeds))]
+        if scenario.signal or truth == gap_nulls.NO_GAP  # without a signal, no gap can be planted
     ]
     if values["abide"]:
         fairness += [
@@ -63,11 +65,14 @@ def _validate(argv: list[str] | None) -> int:
     ):
         table = summarise(_run_all(name, jobs, cpus)).round(4)
         ours = table[table["test"] != gap_nulls.PUBLISHED_TEST]
-        failed = ours[(ours["draws"] >= ENOUGH_DRAWS) & (ours["false_alarms"] > LIMIT)]
+        bad = (ours["draws"] >= ENOUGH_DRAWS) & (ours["false_alarms"] > MOST_FALSE_ALARMS)
+        if "coverage" in ours:
+            bad |= (ours["coverage_draws"] >= ENOUGH_DRAWS) & (ours["coverage"] < LEAST_COVERAGE)
+        failed = ours[bad]
         failures += len(failed)
         path = write_table(values["folder"] / f"{name}.tsv", table)
         print(
-            f"{path}: {len(failed)} of {len(ours)} cells are over {LIMIT:.1%} with {ENOUGH_DRAWS} or more draws.",
+            f"{path}: {len(failed)} of {len(ours)} cells miss their error rate with {ENOUGH_DRAWS} or more draws.",
             flush=True,
         )
         if len(failed):

@@ -22,7 +22,7 @@ MATCHING = {
     "optimal": "by optimal assignment within a caliper",
     "iterative": "within sites, by iterative assignment and pruning",
     "per-fold": "by optimal assignment inside each test fold, anew in each repeat",
-    "propensity": "on the propensity score",
+    "propensity": "on the propensity score, within a caliper on the target",
     "coarsened": "by coarsened exact matching",
     "none": "by regression adjustment alone",
 }

@@ -23,6 +23,8 @@ _EDGES = 60
 COMPARE = ("group", "B", "A")
 PUBLISHED_TEST = "per-split shuffle"
 ABIDE_TARGETS = ("AGE_AT_SCAN", "FIQ")
+# A gap is planted in new people each time, or in the same people with new noise in their edges.
+TRUTHS = NO_GAP, NEW_PEOPLE, SAME_PEOPLE = "no gap", "new people", "same people"
 _ABIDE_CONFOUNDS = ["SEX", "func_mean_fd", "SITE_ID"]
 
 
@@ -62,16 +64,19 @@ SCENARIOS = (
 
 
 def simulate(
-    scenario: Scenario, rng: np.random.Generator, planted: bool = False
+    scenario: Scenario, rng: np.random.Generator, scans: np.random.Generator, planted: bool
 ) -> tuple[list[np.ndarray], pd.DataFrame, pd.DataFrame]:
-    """Edges, targets and people. With `planted`, group B's edges say nothing of its targets and are offset."""
+    """Edges, targets and people. `rng` draws the people, and `scans` the noise in their edges.
+
+    With `planted`, group B's edges say nothing of its targets and are offset.
+    """
     n = scenario.n_focal + scenario.n_reference
     focal = np.arange(n) < scenario.n_focal
     sizes = rng.choice([1, 2, 3], n, p=[0.4, 0.45, 0.15] if scenario.families else [1, 0, 0])
     family = 2 * np.repeat(np.arange(n), sizes)[:n] + focal
     site = rng.integers(scenario.sites or 1, size=2 * n + 1)[family]
 
-    def familial(count: int) -> np.ndarray:
+    def familial(count: int, rng: np.random.Generator = rng) -> np.ndarray:
         return (rng.standard_normal((2 * n + 1, count))[family] + rng.standard_normal((n, count))) / np.sqrt(2)
 
     age, motion = (familial(2) + scenario.confounds * focal[:, None]).T
@@ -83,7 +88,12 @@ def simulate(
     expressed = np.where(focal[:, None] & planted, scenario.mean + 0.5, traits)
     # Each target has edges of its own. Otherwise the other targets would give the group away.
     causes = [np.column_stack([scenario.signal * trait, 0.2 * confounds]) for trait in expressed.T]
-    edges = [own @ rng.standard_normal((own.shape[1], _EDGES)) + familial(_EDGES) for own in causes]
+    # Planted cohorts come from one population, so that they share one true gap for the intervals to cover.
+    loadings = (np.random.default_rng(0) if planted else rng for _ in causes)
+    edges = [
+        own @ source.standard_normal((own.shape[1], _EDGES)) + familial(_EDGES, scans)
+        for own, source in zip(causes, loadings, strict=True)
+    ]
     people = {
         "group": np.where(focal, "B", "A"),
         "family": family,
@@ -96,11 +106,14 @@ def simulate(
 
 
 def gap_draws(
-    scenario: Scenario, seed: int, planted: bool = False, methods: Sequence[str] = tuple(MATCHING)
+    scenario: Scenario, seed: int, truth: str = NO_GAP, methods: Sequence[str] = tuple(MATCHING)
 ) -> pd.DataFrame:
     """One simulated cohort's p-values: a row for each target, matching method and test."""
-    rng = np.random.default_rng([seed, planted, *scenario.name.encode()])
-    edges, targets, people = simulate(scenario, rng, planted)
+    planted = truth != NO_GAP
+    rng = people_rng = np.random.default_rng([seed, TRUTHS.index(truth), *scenario.name.encode()])
+    if truth == SAME_PEOPLE:  # and the same folds, on which per-fold matching depends
+        people_rng, seed = np.random.default_rng(list(scenario.name.encode())), 0
+    edges, targets, people = simulate(scenario, people_rng, rng, planted)
     confounds, sites = ["age", "motion", "sex"], "site" if scenario.sites else None
     options = {
         "sites": people["site"] if sites else None,
@@ -145,12 +158,12 @@ def gap_draws(
             found.append(
                 pd.DataFrame({"p": retrained["p"], "test": f"{name}: " + retrained["metric"], "matching": "optimal"})
             )
-    return pd.concat(found).assign(scenario=scenario.name, planted=planted)
+    return pd.concat(found).assign(scenario=scenario.name, truth=truth)
 
 
 def _tests(tables: dict[str, pd.DataFrame], groups_alike: bool) -> Iterator[pd.DataFrame]:
     fairness = tables["fairness"]
-    yield fairness[["p", "n_pairs", "adjusted_gap", "ci_low", "ci_high"]].assign(test=fairness["metric"])
+    yield fairness[["target", "p", "n_pairs", "adjusted_gap", "ci_low", "ci_high"]].assign(test=fairness["metric"])
     yield pd.DataFrame({"p": fairness["p_swap"], "test": "swap " + fairness["metric"]})
     if groups_alike:  # these three ask whether the groups differ, so only here is their null true
         yield pd.DataFrame({"p": tables["balance"]["p"], "test": "balance"})
@@ -206,21 +219,22 @@ def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
             swaps=199,
         )
         found += [part.assign(matching=method) for part in _tests(tables, groups_alike=False)]
-    return pd.concat(found).assign(scenario=f"ABIDE {target}", planted=False)
+    return pd.concat(found).assign(scenario=f"ABIDE {target}", truth=NO_GAP)
 
 
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:
-    """False alarms and power at 5%. Coverage is of 0 under the null, and of the mean gap where one is planted."""
+    """False alarms and power at 5%, and how often the 95% intervals cover.
+
+    Without a gap they must cover 0, which is 1 - false alarms. With one, `coverage` is of the mean gap for the
+    same people and target, which is what they describe, and `population_coverage` of the mean over new people.
+    """
     keys = ["scenario", "matching", "test"]
     draws = draws.dropna(subset="p").reset_index(drop=True)
-    truth = draws.groupby([*keys, "planted"])["adjusted_gap"].transform("mean") * draws["planted"]
-    covered = ((draws["ci_low"] <= truth) & (truth <= draws["ci_high"])).where(draws["ci_low"].notna()).astype(float)
+    target = draws["target"].where(draws["truth"] == SAME_PEOPLE, "any")
+    gap = draws.groupby([*keys, "truth", target])["adjusted_gap"].transform("mean")
+    covered = gap.between(draws["ci_low"], draws["ci_high"]).astype(float).where(draws["ci_low"].notna())
     draws = draws.assign(rejected=draws["p"] <= 0.05, covered=covered)
-    null, planted = (draws[draws["planted"] == side].groupby(keys, sort=False) for side in (False, True))
-    table = null.agg(
-        draws=("p", "size"),
-        pairs=("n_pairs", "median"),
-        false_alarms=("rejected", "mean"),
-        coverage=("covered", "mean"),
-    )
-    return table.join(planted.agg(power=("rejected", "mean"), planted_coverage=("covered", "mean"))).reset_index()
+    null, new, same = (draws[draws["truth"] == truth].groupby(keys, sort=False) for truth in TRUTHS)
+    table = null.agg(draws=("p", "size"), pairs=("n_pairs", "median"), false_alarms=("rejected", "mean"))
+    table = table.join(same.agg(coverage_draws=("covered", "count"), coverage=("covered", "mean")))
+    return table.join(new.agg(power=("rejected", "mean"), population_coverage=("covered", "mean"))).reset_index()

@@ -66,6 +66,8 @@ def test_each_method_balances_within_sites(method):
     assert (first["group"] + second["group"]).eq("BA").all() and (
         first[["y", "age"]] - second[["y", "age"]]
     ).mean().abs().max() < 0.12
+    if method in ("optimal", "per-fold", "propensity"):
+        assert (first["y"] - second["y"]).abs().max() <= 0.25 * people["y"].std()
 
 
 def test_a_column_of_two_codes_is_matched_exactly():

@@ -19,7 +19,9 @@ def find_by_pattern(pattern: Path, settings: Sources, known: Collection[str]) ->
     """`known` are the phenotype tables' keys, which settle where an ID ends when `*` is beside it."""
     is_series = settings.timeseries is not None
     if PLACEHOLDER in str(pattern):
-        candidates = [(File(path, is_series), ids) for path, ids in _matches(str(pattern))]
+        candidates = [
+            (File(path, is_series), ids) for path, ids in _matches(str(pattern)) if path.stem != "participants"
+        ]
     elif pattern.suffix == ".npz":
         candidates = [(File(pattern, is_series, member), [member]) for member in list_members(pattern)]
     else:

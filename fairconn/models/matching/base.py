@@ -26,6 +26,10 @@ class Pool:
     sites: np.ndarray
     folds: Callable[[], np.ndarray]
 
+    def within_caliper(self, focal: np.ndarray, reference: np.ndarray, caliper: float) -> np.ndarray:
+        """(focal, reference): whether the two are at most `caliper` apart on the target."""
+        return np.abs(self.numeric[focal, -1, None] - self.numeric[reference, -1]) <= caliper
+
     def sides(self, strata: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The focal and the reference people of each stratum that has both. A negative code is no stratum."""
         order = np.argsort(strata, kind="stable")

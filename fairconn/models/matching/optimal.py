@@ -12,7 +12,7 @@ from fairconn.settings.group import Audit
 def pair_within(pool: Pool, strata: np.ndarray, max_cost: float, caliper: float) -> Iterator[np.ndarray]:
     for focal, reference in pool.sides(strata):
         costs = cdist(pool.numeric[focal], pool.numeric[reference], "cityblock") / pool.numeric.shape[1]
-        costs[np.abs(pool.numeric[focal, -1, None] - pool.numeric[reference, -1]) > caliper] = np.inf
+        costs[~pool.within_caliper(focal, reference, caliper)] = np.inf
         yield assign(focal, reference, costs, max_cost)
 
 
