@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -89,10 +88,11 @@ def _run_all(name: str, jobs: Sequence[tuple[Any, ...]], cpus: int) -> Any:
     import pandas as pd
 
     from fairconn.cli.running import progress_bar
+    from fairconn.io.workers import spread_over
 
-    with ProcessPoolExecutor(cpus) as pool, progress_bar(name, len(jobs)) as step:
+    with progress_bar(name, len(jobs)) as step:
         found = []
-        for draws in pool.map(_call, jobs):
+        for draws in spread_over(cpus, _call, jobs):
             found.append(draws)
             step()
     return pd.concat(found)

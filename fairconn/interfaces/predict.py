@@ -19,7 +19,7 @@ class StudyInputSpec(VersionedInputSpec):
 
 class _LoadConnectomesInputSpec(StudyInputSpec):
     cache = traits.Str(mandatory=True, hash_files=False, desc="the folder that keeps what was read, for all studies")
-    threads = traits.Int(1, usedefault=True, nohash=True)
+    cpus = traits.Int(1, usedefault=True, nohash=True)
 
 
 class _LoadConnectomesOutputSpec(TraitedSpec):
@@ -36,14 +36,14 @@ class LoadConnectomes(SimpleInterface):
     def _run_interface(self, runtime: Any) -> Any:
         sources = StudyStore(self.inputs.store).plan.sources.values()
         self._results["edge_files"] = [
-            load_edges(source, Path(self.inputs.cache), self.inputs.threads) for source in sources
+            load_edges(source, Path(self.inputs.cache), self.inputs.cpus) for source in sources
         ]
         return runtime
 
 
 class _PrepareStudyInputSpec(StudyInputSpec):
     edge_files = traits.List(File(exists=True), mandatory=True, hash_files=False)
-    threads = traits.Int(1, usedefault=True, nohash=True)
+    cpus = traits.Int(1, usedefault=True, nohash=True)
 
 
 class _PrepareStudyOutputSpec(TraitedSpec):
@@ -57,7 +57,7 @@ class PrepareStudy(SimpleInterface):
     output_spec = _PrepareStudyOutputSpec
 
     def _run_interface(self, runtime: Any) -> Any:
-        StudyStore(self.inputs.store).prepare(paths(self.inputs.edge_files), self.inputs.threads)
+        StudyStore(self.inputs.store).prepare(paths(self.inputs.edge_files), self.inputs.cpus)
         self._results["store"] = self.inputs.store
         return runtime
 

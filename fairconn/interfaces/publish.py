@@ -52,7 +52,7 @@ class _AssessCohortInputSpec(VersionedInputSpec):
     plan_file = File(exists=True, mandatory=True)
     analysis_dir = traits.Str(mandatory=True, hash_files=False)
     cache = traits.Str(mandatory=True, hash_files=False)
-    threads = traits.Int(1, usedefault=True, nohash=True)
+    cpus = traits.Int(1, usedefault=True, nohash=True)
 
 
 class AssessCohort(SimpleInterface):
@@ -64,7 +64,7 @@ class AssessCohort(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         plan = unstash(self.inputs.plan_file)
-        tables, facts = assess_cohort(plan, Path(self.inputs.cache), self.inputs.threads)
+        tables, facts = assess_cohort(plan, Path(self.inputs.cache), self.inputs.cpus)
         AnalysisFolder(Path(self.inputs.analysis_dir)).publish("cohort", plan.key, facts, tables)
         self._results["analysis_dir"] = self.inputs.analysis_dir
         return runtime

@@ -64,7 +64,7 @@ def plan_cohort(values: Mapping[str, Any], tables: PhenotypeTables, finder: Find
     return CohortPlan(sources, people, pd.concat(groups), motion)
 
 
-def assess_cohort(plan: CohortPlan, cache: Path, threads: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def assess_cohort(plan: CohortPlan, cache: Path, cpus: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in ("qc_people", "qc_strategies", "qc_fc", "qc_distance")}
     exclusions: dict[str, Counter[str]] = {}
     for name, source in plan.sources.items():
@@ -78,7 +78,7 @@ def assess_cohort(plan: CohortPlan, cache: Path, threads: int) -> tuple[dict[str
         }
         found = {"qc_people": people}
         if len(kept):
-            edges = np.asarray(np.load(load_edges(source, cache, threads), mmap_mode="r"))
+            edges = np.asarray(np.load(load_edges(source, cache, cpus), mmap_mode="r"))
             for column, measured in zip(
                 ("likeness", "outlying", "edges_missing"), quality.likeness(edges), strict=True
             ):

@@ -122,7 +122,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
     )
     describe_study(plan, results, study.problem.families, store.copies)
     weights, haufe = outcome.patterns(study.features, study.model.closed_form == "correlation")
-    values = {"weight": weights.astype(np.float32), "haufe": haufe.astype(np.float32)}
+    values = {"weight": weights, "haufe": haufe}
     results.writers.append(
         lambda folder: write_arrays(
             folder / "edge_patterns.npz", values | {"regions": regions, "targets": study.targets}
@@ -207,10 +207,7 @@ def population_patterns(
     )
     haufe = np.array(
         [
-            [
-                features.project(own / count).astype(np.float32)
-                for own, count in zip(one.haufe, one.sizes[:, 1], strict=True)
-            ]
+            [features.project(own / count, np.float32) for own, count in zip(one.haufe, one.sizes[:, 1], strict=True)]
             for one in sums
         ]
     )

@@ -1,9 +1,7 @@
 """Running a workflow, and turning its crashes into messages."""
 
-import multiprocessing
 import os
 import re
-import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -19,6 +17,7 @@ from nipype.pipeline import plugins
 from fairconn import errors
 from fairconn.io import resources
 from fairconn.io.files import read_text
+from fairconn.io.workers import worker_pool
 from fairconn.settings.common import Execution
 
 # With reports on, array tasks would all write one graph file.
@@ -117,7 +116,7 @@ class _PromptMultiProc(plugins.MultiProcPlugin):
     def _renew_pool(self) -> None:
         self.pool: ProcessPoolExecutor
         self.pool.shutdown(wait=False)
-        self.pool = ProcessPoolExecutor(self.processors, initializer=_end_with_parent)
+        self.pool = worker_pool(self.processors)
 
     def _async_callback(self, args: Any) -> None:
         """Results are read from the futures themselves, where a broken pool shows."""
@@ -142,15 +141,3 @@ class _PromptMultiProc(plugins.MultiProcPlugin):
         super()._send_procs_to_workers(updatehash, graph)
         if self.proc_done.sum() == started:
             wait(self._task_obj.values(), timeout=1, return_when=FIRST_COMPLETED)
-
-
-def _end_with_parent() -> None:
-    """A worker that outlived a killed command would write into the folders of its rerun."""
-    parent = multiprocessing.parent_process()
-
-    def watch() -> None:
-        if parent:
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -38,7 +38,7 @@ def build_group_wf(plan: GroupPlan, name: str = "group_wf") -> Workflow:
     workflow, stages = Workflow(name), []
     report = Node(GroupReport(), "report")
     if plan.cohort:
-        assess = AssessCohort(plan_file=plan.store / "plan.pickle", cache=str(plan.cache), threads=plan.cpus)
+        assess = AssessCohort(plan_file=plan.store / "plan.pickle", cache=str(plan.cache), cpus=plan.cpus)
         stages.append(Node(assess, "assess_cohort", n_procs=plan.cpus))
     if plan.study:
         prepare = (
@@ -64,8 +64,8 @@ def build_group_wf(plan: GroupPlan, name: str = "group_wf") -> Workflow:
 
 
 def _add_preparation(workflow: Workflow, plan: GroupPlan) -> Node:
-    load = Node(LoadConnectomes(store=plan.store, cache=str(plan.cache), threads=plan.cpus), "load", n_procs=plan.cpus)
-    prepare = Node(PrepareStudy(store=plan.store, threads=plan.cpus), "prepare", n_procs=plan.cpus)
+    load = Node(LoadConnectomes(store=plan.store, cache=str(plan.cache), cpus=plan.cpus), "load", n_procs=plan.cpus)
+    prepare = Node(PrepareStudy(store=plan.store, cpus=plan.cpus), "prepare", n_procs=plan.cpus)
     # Its arrays lie outside its own folder, where Nipype's cache would not miss them.
     prepare.overwrite = None if (plan.store / "design.pickle").exists() else True
     workflow.connect(load, "edge_files", prepare, "edge_files")

@@ -27,7 +27,7 @@ def z(series):
 
 def load(folder, known=(), selection=None, **settings):
     source = Finder(folder, folder / "out", selection or Selection(), known).find(Sources(**settings))
-    return np.load(load_edges(source, folder / "cache", threads=2)), source
+    return np.load(load_edges(source, folder / "cache", cpus=2)), source
 
 
 def save_cifti(path, values):
@@ -113,6 +113,19 @@ def test_fisher_z_needs_its_flag(tmp_path):
     with pytest.raises(InputError, match="--matrix-values z"):
         load(tmp_path, connectomes=tmp_path / "z.npz")
     assert (load(tmp_path, connectomes=tmp_path / "z.npz", matrix_values="z")[0] == 1.5).all()
+
+
+def test_workers_keep_each_person_in_place_beside_the_participants_table(tmp_path):
+    series = np.random.default_rng(0).standard_normal((100, 30, 5))
+    for number, own in enumerate(series):
+        scans.save_table(tmp_path / f"sub-{number}.tsv", pd.DataFrame(own, columns=NAMES))
+    (tmp_path / "participants.tsv").write_text("participant_id\tage\nsub-0\t30\n")
+    pattern = tmp_path / "{participant}.tsv"
+    np.testing.assert_allclose(load(tmp_path, timeseries=pattern)[0], list(map(z, series)), atol=1e-6)
+    (tmp_path / "sub-70.tsv").write_text("a\tb\n")
+    with pytest.raises(InputError, match="sub-70"):
+        load(tmp_path, timeseries=pattern)
+    assert len(list((tmp_path / "cache").iterdir())) == 1
 
 
 def test_files_are_read_once_until_one_changes(tmp_path, monkeypatch):

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ def read_array(path: Path, member: str | None = None) -> Array:
     if reader is None and member is None:
         raise InputError(f"{path} is of no known kind. Give files that end in {listed(_READERS, 10)}.")
     try:
-        size = _archive(path, get_ident()).getinfo(f"{member}.npy").file_size if member else path.stat().st_size
+        size = _archive(path).getinfo(f"{member}.npy").file_size if member else path.stat().st_size
         if size > LARGEST_BYTES:
             raise ValueError(f"it is over {LARGEST_BYTES >> 30} GB")
         array = reader(path) if reader else _member(path, f"{member}.npy", size)
@@ -52,8 +51,8 @@ def read_array(path: Path, member: str | None = None) -> Array:
     return array._replace(values=values)
 
 
-@lru_cache(maxsize=32)
-def _archive(path: Path, thread: int) -> zipfile.ZipFile:
+@lru_cache(maxsize=1)
+def _archive(path: Path) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
@@ -72,7 +71,7 @@ def close_archives() -> None:
 
 
 def _member(path: Path, name: str, size: int) -> Array:
-    with _archive(path, get_ident()).open(name) as stream:
+    with _archive(path).open(name) as stream:
         version = np.lib.format.read_magic(stream)
         read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
         shape, by_columns, dtype = read_header(stream)
@@ -122,8 +121,10 @@ def _text(path: Path) -> Array:
     if mark in "\t;" and "," in lines[-1].partition(mark)[2]:
         lines[1:] = [line.replace(",", ".") for line in lines[1:]]
         lines[0] = lines[0].replace(",", ".") if _is_value(lines[0].split(mark)[-1].replace(",", ".")) else lines[0]
-    if mark == " " or " " in lines[-1].partition(mark)[2]:
-        lines = [mark.join(cell.strip() for cell in line.split(mark.strip(" ") or None)) for line in lines]
+    if mark == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    elif " " in lines[-1].partition(mark)[2]:
+        lines = [mark.join(map(str.strip, line.split(mark))) for line in lines]
     if all(line.endswith(mark) for line in lines):
         lines = [line[:-1] for line in lines]
     first = [restore_cell(cell.strip().strip('"')) for cell in lines[0].split(mark)]

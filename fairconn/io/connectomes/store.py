@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +14,18 @@ from fairconn.io.connectomes.arrays import Array, close_archives, read_array
 from fairconn.io.connectomes.source import File, Source
 from fairconn.io.files import atomic, digest
 from fairconn.io.series import read_numeric_columns
+from fairconn.io.workers import spread_over
 from fairconn.models.prediction.features import count_regions
 
 _LEAST_FRAMES = 10
+_BATCH = 32
 
 
 class Reader:
     """Reads any of a source's files as edges in the first file's order of regions."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.settings = source, source.settings
+        self.settings = source.settings
         files = [file for runs in source.files.values() for file in runs]
         if not files:
             raise InputError("Every participant was excluded at the participant level. See their reports for why.")
@@ -170,23 +171,30 @@ def _censor(series: np.ndarray, file: File, outliers: Path) -> np.ndarray:
     return series[flags == 0] if len(series) == len(flags) else series
 
 
-def load_edges(source: Source, folder: Path, threads: int = 1) -> Path:
+def _write_batch(reader: Reader, path: Path, batch: tuple[int, Sequence[Sequence[File]]]) -> None:
+    """Read some visits' runs, and write their edges from the batch's offset."""
+    offset, visits = batch
+    with path.open("r+b") as stream:
+        stream.seek(offset)
+        for runs in visits:
+            edges = reader.edges(runs[0]) if len(runs) == 1 else mean_over_runs(map(reader.edges, runs))
+            stream.write(edges.astype("<f4").tobytes())
+
+
+def load_edges(source: Source, folder: Path, cpus: int = 1) -> Path:
     """The .npy of the source's edges, made unless it is there. It replaces the one of any older files."""
     prefix = digest([source.settings, source.description, list(source.files)])
     path = folder / f"{prefix}-{source.key}.npy"
     if path.exists():
         return path
     reader, visits = Reader(source), list(source.files.values())
-
-    def read(runs: Sequence[File]) -> bytes:
-        edges = reader.edges(runs[0]) if len(runs) == 1 else mean_over_runs(map(reader.edges, runs))
-        return edges.astype("<f4").tobytes()
-
     shape = len(visits), len(_upper(len(reader.regions)))
-    with atomic(path) as partial, partial.open("wb") as stream, ThreadPoolExecutor(threads) as pool:
-        np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
-        for start in range(0, len(visits), 32 * threads):
-            stream.writelines(pool.map(read, visits[start : start + 32 * threads]))
+    with atomic(path) as unfinished:
+        with unfinished.open("wb") as stream:
+            np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            start = stream.tell()
+        batches = [(start + 4 * shape[1] * at, visits[at : at + _BATCH]) for at in range(0, len(visits), _BATCH)]
+        list(spread_over(cpus, partial(_write_batch, reader, unfinished), batches))
     close_archives()
     for stale in set(folder.glob(f"{prefix}-*.npy")) - {path}:
         stale.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fairconn.errors import InputError
 
@@ -24,9 +25,12 @@ class Features:
     gram: np.ndarray
     recent_sums: dict[tuple, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
-    def project(self, loadings: np.ndarray) -> np.ndarray:
-        """edges.T @ loadings, in double precision and bounded memory."""
-        return np.vstack([self.edges[:, block].T.astype(float) @ loadings for block in edge_blocks(*self.edges.shape)])
+    def project(self, loadings: np.ndarray, dtype: DTypeLike = float) -> np.ndarray:
+        """edges.T @ loadings, summed in double precision and bounded memory."""
+        product = np.empty((self.edges.shape[1], loadings.shape[1]), dtype)
+        for block in edge_blocks(sum(loadings.shape), len(product)):
+            product[block] = self.edges[:, block].T.astype(float) @ loadings
+        return product
 
 
 def edge_blocks(n_people: int, n_edges: int) -> Iterator[slice]:

@@ -11,8 +11,10 @@ def _means(groups: Sequence[np.ndarray], count: int, values: np.ndarray) -> np.n
     """The mean of the (edges, targets) values in each group. Each array puts every edge in one group."""
     rows, columns = np.concatenate(groups), np.tile(np.arange(len(values)), len(groups))
     members = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (count, len(values)))
+    # A few targets at a time, since the product copies them to double precision.
+    sums = np.hstack([members @ values[:, at : at + 8] for at in range(0, values.shape[1], 8)])
     with np.errstate(invalid="ignore"):
-        return members @ values / members.sum(axis=1)[:, None]
+        return sums / members.sum(axis=1)[:, None]
 
 
 def by_region(regions: Sequence[str], targets: Sequence[str], values: Mapping[str, np.ndarray]) -> pd.DataFrame:

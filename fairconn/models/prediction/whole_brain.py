@@ -54,9 +54,10 @@ class Outcome:
 
     def patterns(self, features: Features, correlation: bool) -> tuple[np.ndarray, np.ndarray]:
         """(edges, targets) weights and Haufe patterns, each the mean over the splits."""
-        from_dual, haufe = np.hsplit(features.project(np.hstack([self.dual, self.haufe])), 2)
-        weights = from_dual - correlation * from_dual.mean(axis=0) + self.weights
-        return weights / len(self.scores), haufe / len(self.scores)
+        both = features.project(np.hstack([self.dual, self.haufe]) / len(self.scores), features.edges.dtype)
+        weights, haufe = np.hsplit(both, 2)
+        weights += (self.weights - correlation * (features.person_means @ self.dual)) / len(self.scores)
+        return weights, haufe
 
 
 def training_rows(problem: Problem, split: Split) -> np.ndarray:
