@@ -201,7 +201,7 @@ def elastic_net(folder, library, *sample):
     from sklearn.linear_model import ElasticNetCV
 
     def fit(edges, y, train, test):
-        edges, y, alphas = edges / edges.std(), y[:, 0] / y.std(), np.geomspace(1, 0.002, 36) / 0.5
+        edges, y, alphas = edges / edges.std(), y[:, 0] / y.std(), np.geomspace(1, 0.002, 36, dtype="f4") / 0.5
         if library == "scikit-learn":
             ElasticNetCV(l1_ratio=0.5, alphas=alphas, cv=5, n_jobs=2).fit(edges[train], y[train]).predict(edges[test])
             return
