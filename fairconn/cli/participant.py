@@ -32,6 +32,8 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
     plans, failures = _plan(root, output_dir, selection, values)
     if plans:
         _claim_output(plans, execution)
+        sweep_partials(output_dir.glob(".*.partial"))
+        sweep_partials(path for plan in plans for path in plan.folder.rglob(".*.partial"))
         waiting = [plan for plan in plans if not provenance.finished_manifest(plan.folder, plan.key)]
         failures += _process(waiting, execution) if waiting else []
         _summarise(plans, len(plans) - len(waiting))
@@ -106,9 +108,6 @@ def _process(plans: Sequence[Plan], execution: Execution) -> list[Failure]:
         print(f"Replacing the results of {len(replaced)} participants, whose inputs, options or files have changed.")
     # If a participant now fails or is excluded, the group level must not find their old mean.
     derivatives.remove(means)
-    sweep_partials(
-        [*plans[0].output_dir.glob(".*.partial"), *(path for plan in plans for path in plan.folder.rglob(".*.partial"))]
-    )
     one_node_each = len(plans) >= 4 * resources.cpus(execution) or execution.use_plugin is not None
     failures = run_with_progress(init_cohort_wf(plans, one_node_each), execution, "Participants")
     return [Failure("sub-" + failure.node.split("_")[1], failure.message, failure.exit_code) for failure in failures]

@@ -57,7 +57,9 @@ def _is_running(process: int) -> bool:
         os.kill(process, 0)
     except ProcessLookupError:
         return False
-    return True
+    # A dead worker keeps its number until it is reaped, which a container may never do.
+    status = Path(f"/proc/{process}/status")
+    return not (status.exists() and b"State:\tZ" in status.read_bytes())
 
 
 def write_text(path: Path, text: str) -> Path:

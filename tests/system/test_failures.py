@@ -14,6 +14,7 @@ import nibabel as nb
 import pytest
 
 from fairconn.io import resources
+from fairconn.io.files import sweep_partials
 from fairconn.settings.common import Execution
 from tests.helpers import BIN, every, fairconn, one, run
 from tests.system.conftest import EXAMPLE
@@ -228,3 +229,18 @@ def test_a_small_memory_budget_runs_one_node_at_a_time(few, tmp_path, participan
         if (result := loadpkl(path).runtime)
     )
     assert len(runs) == 3 and runs[0][1] < runs[1][0] and runs[1][1] < runs[2][0]
+
+
+def test_the_partial_of_a_dead_worker_is_swept_before_it_is_reaped(tmp_path):
+    script = (
+        "import os, sys; from pathlib import Path; from fairconn.io.files import atomic\n"
+        "with atomic(Path(sys.argv[1])) as partial: partial.touch(); input(); os._exit(1)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path / "a.tsv"], stdin=subprocess.PIPE) as worker:
+        partials = wait_for(lambda: list(tmp_path.glob(".*.partial")))
+        sweep_partials(partials)
+        assert partials[0].exists()
+        os.write(worker.stdin.fileno(), b"\n")
+        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+        sweep_partials(partials)
+        assert not partials[0].exists()
