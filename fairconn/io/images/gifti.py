@@ -1,6 +1,5 @@
 """GIFTI pairs. nibabel parses a file whole, so the frames are read here one data array at a time."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from xml.etree.ElementTree import Element, iterparse
 import nibabel as nb
 import numpy as np
 from isal import isal_zlib
+from pybase64 import b64decode
 
 from fairconn.connectome.parcels import Part
 from fairconn.errors import InputError
@@ -69,10 +69,10 @@ def _decode(array: Element) -> np.ndarray:
     if encoding == "ASCII":
         values = np.array(text.split(), dtype)
     elif encoding == "Base64Binary":
-        values = np.frombuffer(base64.b64decode(text), dtype)
+        values = np.frombuffer(b64decode(text), dtype)
     elif encoding == "GZipBase64Binary":
         inflate = isal_zlib.decompressobj(_ZLIB_OR_GZIP).decompress
-        values = np.frombuffer(inflate(base64.b64decode(text), shape[0] * shape[1] * dtype.itemsize + 1), dtype)
+        values = np.frombuffer(inflate(b64decode(text), shape[0] * shape[1] * dtype.itemsize + 1), dtype)
     else:
         raise ValueError(f"the encoding {encoding} is not supported")
     return values.reshape(shape, order="F" if array.get("ArrayIndexingOrder") == "ColumnMajorOrder" else "C")
