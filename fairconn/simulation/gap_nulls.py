@@ -17,9 +17,11 @@ from fairconn.connectome.correlation import connectivity, fisher_z
 from fairconn.models.fairness.api import audit
 from fairconn.models.prediction.api import CrossPrediction, cross_predict
 from fairconn.settings.group import MATCHING
+from fairconn.simulation.rescans import predict_rescans
 
 TARGETS = 10
 _EDGES = 60
+_RESCANS = 40
 COMPARE = ("group", "B", "A")
 PUBLISHED_TEST = "per-split shuffle"
 ABIDE_TARGETS = ("AGE_AT_SCAN", "FIQ")
@@ -105,15 +107,20 @@ def simulate(
     return edges, pd.DataFrame(traits + 0.2 * confounds.sum(axis=1, keepdims=True)), pd.DataFrame(people)
 
 
+def _scan_again(scenario: Scenario, scans: np.random.Generator) -> tuple[list[np.ndarray], pd.DataFrame, pd.DataFrame]:
+    return simulate(scenario, np.random.default_rng(list(scenario.name.encode())), scans, planted=True)
+
+
 def gap_draws(
     scenario: Scenario, seed: int, truth: str = NO_GAP, methods: Sequence[str] = tuple(MATCHING)
 ) -> pd.DataFrame:
     """One simulated cohort's p-values: a row for each target, matching method and test."""
     planted = truth != NO_GAP
-    rng = people_rng = np.random.default_rng([seed, TRUTHS.index(truth), *scenario.name.encode()])
+    rng = np.random.default_rng([seed, TRUTHS.index(truth), *scenario.name.encode()])
     if truth == SAME_PEOPLE:  # and the same folds, on which per-fold matching depends
-        people_rng, seed = np.random.default_rng(list(scenario.name.encode())), 0
-    edges, targets, people = simulate(scenario, people_rng, rng, planted)
+        seed, (edges, targets, people) = 0, _scan_again(scenario, rng)
+    else:
+        edges, targets, people = simulate(scenario, rng, rng, planted)
     confounds, sites = ["age", "motion", "sex"], "site" if scenario.sites else None
     options = {
         "sites": people["site"] if sites else None,
@@ -135,8 +142,15 @@ def gap_draws(
         "match_on": confounds,
         "swaps": 199,
     }
+    rescanned = None
+    if truth == SAME_PEOPLE:
+        changes = np.array([_scan_again(scenario, rng)[0] for _ in range(_RESCANS)]) - edges
+        rescanned = pd.concat(map(predict_rescans, predicted, changes.swapaxes(0, 1))).astype({"target": str})
     for method in methods:
         tables = audit(rows, people, COMPARE, matching=method, **settings)
+        if rescanned is not None:
+            expected = audit(rescanned, people, COMPARE, matching=method, **settings)["fairness"]
+            tables["fairness"]["true_gap"] = expected["adjusted_gap"]
         found += [part.assign(matching=method) for part in _tests(tables, scenario.groups_alike and not planted)]
         if method == "optimal":
             found.append(per_split_shuffle(rows, tables["matches"], rng).assign(matching=method))
@@ -163,7 +177,8 @@ def gap_draws(
 
 def _tests(tables: dict[str, pd.DataFrame], groups_alike: bool) -> Iterator[pd.DataFrame]:
     fairness = tables["fairness"]
-    yield fairness[["target", "p", "n_pairs", "adjusted_gap", "ci_low", "ci_high"]].assign(test=fairness["metric"])
+    columns = ["target", "p", "n_pairs", "adjusted_gap", "ci_low", "ci_high", "true_gap"]
+    yield fairness.reindex(columns=columns).assign(test=fairness["metric"])
     yield pd.DataFrame({"p": fairness["p_swap"], "test": "swap " + fairness["metric"]})
     if groups_alike:  # these three ask whether the groups differ, so only here is their null true
         yield pd.DataFrame({"p": tables["balance"]["p"], "test": "balance"})
@@ -225,16 +240,19 @@ def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:
     """False alarms and power at 5%, and how often the 95% intervals cover.
 
-    Without a gap they must cover 0, which is 1 - false alarms. With one, `coverage` is of the mean gap for the
-    same people and target, which is what they describe, and `population_coverage` of the mean over new people.
+    Without a gap they must cover 0, which is 1 - false alarms. With one, `coverage` is of what they describe:
+    these fitted models' gap for these people, over new scans. `retraining_coverage` is of its mean over
+    models refitted to new scans, and `population_coverage` of its mean over new people.
     """
     keys = ["scenario", "matching", "test"]
     draws = draws.dropna(subset="p").reset_index(drop=True)
     target = draws["target"].where(draws["truth"] == SAME_PEOPLE, "any")
-    gap = draws.groupby([*keys, "truth", target])["adjusted_gap"].transform("mean")
-    covered = gap.between(draws["ci_low"], draws["ci_high"]).astype(float).where(draws["ci_low"].notna())
-    draws = draws.assign(rejected=draws["p"] <= 0.05, covered=covered)
+    mean_gap = draws.groupby([*keys, "truth", target])["adjusted_gap"].transform("mean")
+    for name, gap in (("covered", draws["true_gap"]), ("mean_covered", mean_gap)):
+        draws[name] = gap.between(draws["ci_low"], draws["ci_high"]).astype(float).where(draws["ci_low"].notna())
+    draws["rejected"] = draws["p"] <= 0.05
     null, new, same = (draws[draws["truth"] == truth].groupby(keys, sort=False) for truth in TRUTHS)
     table = null.agg(draws=("p", "size"), pairs=("n_pairs", "median"), false_alarms=("rejected", "mean"))
     table = table.join(same.agg(coverage_draws=("covered", "count"), coverage=("covered", "mean")))
-    return table.join(new.agg(power=("rejected", "mean"), population_coverage=("covered", "mean"))).reset_index()
+    table = table.join(same.agg(retraining_coverage=("mean_covered", "mean")))
+    return table.join(new.agg(power=("rejected", "mean"), population_coverage=("mean_covered", "mean"))).reset_index()

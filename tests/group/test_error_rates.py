@@ -1,9 +1,12 @@
 """A quick, seeded part of `fairconn-validate`."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from fairconn.models import cross_predict
 from fairconn.simulation import gap_nulls, prediction_nulls
+from fairconn.simulation.rescans import predict_rescans
 from tests.helpers import fairconn, read_tsv
 
 
@@ -31,3 +34,16 @@ def test_the_validation_command_covers_every_cell(tmp_path):
     fairconn(tmp_path, "--draws", 10, "--nprocs", 1, command="fairconn-validate")
     assert set(read_tsv(tmp_path / "prediction.tsv")["check"]) == set(prediction_nulls.CHECKS)
     assert read_tsv(tmp_path / "fairness.tsv").query("test == 'pcod'")["power"].count() >= 45
+
+
+def test_a_rescan_is_predicted_as_a_changed_test_person_is():
+    rng = np.random.default_rng(0)
+    edges, age = rng.standard_normal((60, 21)), rng.standard_normal(60)
+    y, options = edges[:, 0] + age + rng.standard_normal(60), {"repeats": 1, "folds": 4, "permutations": 0}
+    fitted, changes = cross_predict(edges, y, age, **options), np.zeros((3, 60, 21))
+    changes[:, 7] = rng.standard_normal((3, 21))
+    table = pd.concat(cross_predict(edges + change, y, age, **options).predictions for change in changes)
+    found, expected = (
+        rows.query("participant_id == 7")["predicted"] for rows in (predict_rescans(fitted, changes), table)
+    )
+    np.testing.assert_allclose([found.mean(), found.std(ddof=0)], [expected.mean(), expected.std(ddof=0)])
