@@ -169,6 +169,8 @@ def scanned_roster(source: Source, tables: PhenotypeTables) -> Roster:
 
 
 def _join(roster: Roster, tables: PhenotypeTables, source: Source | None) -> list[str]:
+    if tables.tables and not tables.spellings:
+        raise InputError(f"{tables.tables[0].name} has a header and no rows. Save the table again with its data.")
     notes = []
     if unscanned := roster.require_phenotypes():
         notes.append(f"{unscanned} people in the phenotype tables have no data here.")

@@ -288,6 +288,11 @@ def test_a_target_from_one_site_is_named_when_sites_are_held_out(study, cohort, 
     assert "is a folder" in study("--phenotypes", tmp_path, code=65)[1]
 
 
+def test_a_table_without_rows_is_named(study, cohort, tmp_path):
+    table = scans.save_table(tmp_path / "people.tsv", cohort.people[:0])
+    assert "people.tsv has a header and no rows" in study("--phenotypes", table, code=65)[1]
+
+
 @pytest.mark.parametrize("slope", [0, 1])
 def test_constant_or_copied_predictions_get_no_p_value(study, cohort, tmp_path, slope):
     table = cohort.people[["participant_id"]].assign(target="signal", observed=cohort.people["signal"])
