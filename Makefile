@@ -38,7 +38,7 @@ generated: $(VENV)/.installed
 	$(BIN)/python -c 'from fairconn.cli.describe import *; print(reference_page(), end="")' >docs/settings.md
 
 slurm-test: $(VENV)/.installed
-	PATH="$(BIN):$$PATH" bash tests/system/slurm.sh
+	PATH="$(BIN):$$PATH" bash tests/end_to_end/slurm.sh
 
 install-test:
 	bash containers/check.sh wheel

@@ -14,6 +14,7 @@ from fairconn.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
+EXAMPLE = ROOT / "bids_examples/simulated"
 BIN = Path(sys.executable).parent
 
 

@@ -10,8 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from fairconn.io.atlases import geometry
 from fairconn.io.atlases.base import Layer
-from tests.helpers import fairconn, need, run
-from tests.system.conftest import EXAMPLE
+from tests.helpers import EXAMPLE, fairconn, need, run
 
 BROKEN_FIGURES = """async () => {
     const sources = new Set([...document.querySelectorAll("image")].map(image => image.getAttribute("href")));

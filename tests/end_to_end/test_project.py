@@ -13,8 +13,7 @@ import pytest
 
 from fairconn.cli import describe
 from fairconn.cli.parser import build_parser
-from tests.helpers import BIN, ROOT, every, fairconn, matrix, read_tsv
-from tests.system.conftest import EXAMPLE
+from tests.helpers import BIN, EXAMPLE, ROOT, every, fairconn, matrix, read_tsv
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

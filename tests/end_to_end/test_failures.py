@@ -16,8 +16,7 @@ import pytest
 from fairconn.io import resources
 from fairconn.io.files import sweep_partials
 from fairconn.settings.common import Execution
-from tests.helpers import BIN, every, fairconn, one, run
-from tests.system.conftest import EXAMPLE
+from tests.helpers import BIN, EXAMPLE, every, fairconn, one, run
 
 GROUP = (
     "group",
