@@ -1,0 +1,59 @@
+"""What earlier releases stored still opens, whole.
+
+`stored/output-format-1.tar.xz` is an OUTPUT that release 0.1.0 wrote for 26 simulated people: their participant
+results, and an analysis with QC, predictions, region maps, an audit and a saved model. It is never made again.
+"""
+
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairconn.io.model_file import load_model
+from tests.helpers import ROOT, every, read_tsv, run
+
+STUDY = "--targets signal gap --confounds age --folds 3 --repeats 2 --permutations 19 --regionwise --save-model"
+AUDIT = "--compare group B A --max-cost 9 --caliper 9 --swaps 19"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """The folder that holds `participants.tsv` and the old OUTPUT, `out`."""
+    with tarfile.open(ROOT / "tests/stored/output-format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def test_the_old_participant_results_give_the_old_analysis(stored):
+    run(stored, stored / "out", "group", "--analysis", "again")
+    run(stored, stored / "out", "group", "--analysis", "again", *STUDY.split(), *AUDIT.split())
+
+    old_tables = sorted((stored / "out/group/main").glob("*.tsv"))
+    assert len(old_tables) == 19
+    for path in old_tables:
+        old = read_tsv(path)
+        new = read_tsv(stored / "out/group/again" / path.name)
+        pd.testing.assert_frame_equal(new[old.columns], old, rtol=1e-4, atol=1e-6, obj=path.name)
+
+
+def test_the_old_model_still_predicts(stored):
+    path = stored / "out/group/main/model.npz"
+    model, regions, kind = load_model(path)
+    assert (model.targets, len(regions), kind) == (["signal", "gap"], 8, "pearson")
+
+    people = read_tsv(stored / "participants.tsv")
+    matrices = [read_tsv(path, index_col=0).to_numpy() for path in every(stored / "out", "*desc-mean_relmat.tsv")]
+    edges = np.arctanh([matrix[np.triu_indices(8, 1)] for matrix in matrices])
+    run(stored, stored / "out", "group", "--analysis", "applied", "--apply-model", path)
+    applied = read_tsv(stored / "out/group/applied/predictions.tsv")
+    np.testing.assert_allclose(applied["predicted"], model.predict(edges, people).T.ravel(), atol=1e-3)
+
+
+def test_the_old_participant_reports_are_redrawn_whole(stored):
+    figures = every(stored / "out/sub-001", "*.svg")
+    for path in [*figures, *(stored / "out").glob("sub-*.html")]:
+        path.unlink()
+    assert "Redrew 26 reports" in run(stored, stored / "out", "participant", "--reports-only")
+    assert every(stored / "out/sub-001", "*.svg") == figures
+    assert "included, with" in (stored / "out/sub-026.html").read_text()
