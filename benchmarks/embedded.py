@@ -9,11 +9,11 @@ from peers import _study
 
 def stream(folder):
     """The one pass alone."""
-    from fairconn.io.atlases import load_layer
-    from fairconn.io.extraction import extract
+    from fairconn.atlases import load_layer
     from fairconn.io.images import open_bold
     from fairconn.io.layouts import find_scans
-    from fairconn.io.layouts.choice import Choice
+    from fairconn.study.participant.choice import Choice
+    from fairconn.study.participant.extraction import extract
 
     load_layer(str(folder / "atlas.nii.gz"))  # as the command has, before any work starts
     image, start = find_scans(folder, "01")[0].images[0], time.perf_counter()

@@ -20,9 +20,9 @@ def _fetch(argv: list[str] | None) -> int:
     )
     values = parser.values(argv)
 
-    from fairconn.io import atlases
-    from fairconn.io.atlases.cache import cache_folder
-    from fairconn.io.atlases.meshes import MESH_SIZES, mesh_files
+    from fairconn import atlases
+    from fairconn.atlases.cache import cache_folder
+    from fairconn.atlases.meshes import MESH_SIZES, mesh_files
 
     if any(map(atlases.is_file, values["atlases"])):
         raise UsageError("An atlas file needs no download. Give the names of built-in atlases.")

@@ -7,12 +7,12 @@ from typing import Any
 
 from fairconn.cli.running import run_with_progress
 from fairconn.errors import MissingInputError
-from fairconn.io.group_plan import analysis_folder, plan_group
 from fairconn.pipelines.group import build_group_wf
 from fairconn.reports.group import write_group_report
 from fairconn.reports.group.findings import list_findings
 from fairconn.reports.group.results import Results
 from fairconn.settings.common import Execution
+from fairconn.study.group.group_plan import analysis_folder, plan_group
 
 
 def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:

@@ -6,20 +6,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fairconn import atlases
+from fairconn.atlases.export import write_atlas
 from fairconn.cli.running import run_with_progress
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, OutputError, UsageError
-from fairconn.io import atlases, derivatives, layouts, provenance, resources
-from fairconn.io.atlases.export import atlas_folder, write_atlas
-from fairconn.io.extraction import load_layers
+from fairconn.io import layouts, provenance
+from fairconn.io.dataset import atlas_folder, describe_dataset
 from fairconn.io.files import digest, sweep_partials
 from fairconn.io.images import open_bold
-from fairconn.io.plan import Plan, plan_participant
 from fairconn.pipelines.engine import Failure
 from fairconn.pipelines.participant import init_cohort_wf
 from fairconn.reports.participant import write_participant_report
 from fairconn.settings.common import Execution, Selection
 from fairconn.settings.participant import Dense
 from fairconn.settings.recipe import make_recipes
+from fairconn.study import resources
+from fairconn.study.participant import derivatives
+from fairconn.study.participant.extraction import load_layers
+from fairconn.study.participant.plan import Plan, plan_participant
 
 
 def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
@@ -79,7 +83,7 @@ def _claim_output(plans: Sequence[Plan], execution: Execution) -> None:
                     "are never mixed. Choose with --hcp-variant, --hcp-registration or --participant-label."
                 )
     output_dir, digests = plans[0].output_dir, {name: digest(record) for name, record in claims.items()}
-    provenance.describe_dataset(plans[0].input_dir, output_dir)
+    describe_dataset(plans[0].input_dir, output_dir)
     new = set(provenance.claim(output_dir, claims, execution.overwrite))
     for plan in plans:
         provenance.remove_conflicting(plan.folder, digests)

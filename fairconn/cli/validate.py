@@ -33,9 +33,9 @@ def _validate(argv: list[str] | None) -> int:
     parser.add_argument("--nprocs", type=int, default=None, metavar="N", help="CPUs to use.")
     values = parser.values(argv)
 
-    from fairconn.io import resources
     from fairconn.io.files import write_table
     from fairconn.simulation import gap_nulls, prediction_nulls
+    from fairconn.study import resources
 
     cpus, seeds = (
         resources.cpus(Execution(nprocs=values["nprocs"])),
@@ -88,7 +88,7 @@ def _run_all(name: str, jobs: Sequence[tuple[Any, ...]], cpus: int) -> Any:
     import pandas as pd
 
     from fairconn.cli.running import progress_bar
-    from fairconn.io.workers import spread_over
+    from fairconn.study.workers import spread_over
 
     with progress_bar(name, len(jobs)) as step:
         found = []

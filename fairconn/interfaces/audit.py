@@ -10,11 +10,11 @@ from fairconn.interfaces.predict import BlockInputSpec, ResultOutputSpec, StudyI
 from fairconn.interfaces.publish import FolderOutputSpec
 from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.predictions import read_own_predictions
-from fairconn.io.study_results import population_patterns
-from fairconn.io.study_store import StudyStore, stash, unstash
-from fairconn.models.fairness.cohort import Cohort
+from fairconn.models.fairness.groups import Cohort
 from fairconn.models.fairness.retraining import Retrained, retrain, retrained_tables
 from fairconn.models.fairness.tables import run_audit
+from fairconn.study.group.study_results import population_patterns
+from fairconn.study.group.study_store import StudyStore, stash, unstash
 
 
 class _AuditInputSpec(StudyInputSpec):

@@ -129,8 +129,8 @@ class DenoiseImage(SimpleInterface):
     _always_run = True  # it writes outside the work folder
 
     def _run_interface(self, runtime: Any) -> Any:
-        from fairconn.io.dense import write_denoised
-        from fairconn.io.extraction import brain_mask
+        from fairconn.study.participant.dense import write_denoised
+        from fairconn.study.participant.extraction import brain_mask
 
         inputs = self.inputs
         self._results["out_files"] = [] if inputs.exclusion else paths(inputs.out_files)

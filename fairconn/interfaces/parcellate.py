@@ -8,13 +8,13 @@ from nipype.interfaces.base import File, InputMultiObject, SimpleInterface, Trai
 from fairconn.interfaces.base import VersionedInputSpec, paths
 from fairconn.io.confounds import read_confounds
 from fairconn.io.entities import parse_name
-from fairconn.io.extraction import extract
 from fairconn.io.files import write_arrays, write_table
 from fairconn.io.images import find_repetition_time, open_bold, sidecars_of
 from fairconn.io.layouts.base import Image
-from fairconn.io.layouts.choice import Choice
 from fairconn.settings.participant import Parcels
 from fairconn.settings.strategies import STRATEGIES
+from fairconn.study.participant.choice import Choice
+from fairconn.study.participant.extraction import extract
 
 
 class _ParcellateInputSpec(VersionedInputSpec):

@@ -7,10 +7,10 @@ import numpy as np
 from nipype.interfaces.base import Directory, File, SimpleInterface, TraitedSpec, traits
 
 from fairconn.interfaces.base import VersionedInputSpec, paths
-from fairconn.io.connectomes.store import load_edges
-from fairconn.io.study_store import StudyStore, open_study, stash
 from fairconn.models.prediction.regionwise import predict_region_block
 from fairconn.models.prediction.whole_brain import predict_splits
+from fairconn.study.group.edges import load_edges
+from fairconn.study.group.study_store import StudyStore, open_study, stash
 
 
 class StudyInputSpec(VersionedInputSpec):

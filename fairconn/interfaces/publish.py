@@ -8,11 +8,11 @@ from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 
 from fairconn.interfaces.base import VersionedInputSpec
 from fairconn.interfaces.predict import StudyInputSpec
-from fairconn.io import study_results
 from fairconn.io.analysis import AnalysisFolder
-from fairconn.io.cohort_quality import assess_cohort
-from fairconn.io.study_store import StudyStore, unstash
 from fairconn.reports.group import write_group_report
+from fairconn.study.group import study_results
+from fairconn.study.group.cohort_quality import assess_cohort
+from fairconn.study.group.study_store import StudyStore, unstash
 
 
 class FolderOutputSpec(TraitedSpec):

@@ -7,11 +7,11 @@ from typing import Any
 from nipype.interfaces.base import DynamicTraitedSpec, File, SimpleInterface, TraitedSpec, traits
 
 from fairconn.interfaces.base import VersionedInputSpec, paths
-from fairconn.io import derivatives
 from fairconn.io.files import digest
-from fairconn.io.plan import Plan
 from fairconn.io.provenance import write_manifest
 from fairconn.reports.participant import write_participant_report
+from fairconn.study.participant import derivatives
+from fairconn.study.participant.plan import Plan
 
 
 class _SaveRunInputSpec(VersionedInputSpec):

@@ -10,9 +10,9 @@ from pyarrow import csv
 
 from fairconn.errors import InputError, UsageError, suggest
 from fairconn.io.files import safe_cell
-from fairconn.io.identifiers import participant_key, session_key
 from fairconn.io.phenotypes import values
-from fairconn.io.phenotypes.table import fold, read_tables
+from fairconn.io.phenotypes.table import read_tables
+from fairconn.models.spelling import category, fold, participant_key, session_key
 from fairconn.settings.group import Phenotypes
 
 
@@ -34,7 +34,7 @@ def read_outside_predictions(path: Path, settings: Phenotypes, targets: Sequence
     rows = pd.DataFrame(columns)
     for name in ("observed", "predicted"):
         codes = values.codes_for(name, settings.missing_codes)
-        texts = ["" if values.category(text) in codes else text for text in rows[name]] if codes else list(rows[name])
+        texts = ["" if category(text) in codes else text for text in rows[name]] if codes else list(rows[name])
         rows[name] = values.parse_numbers(texts, table.lines, name, table, settings.decimal)
     for name in ("repeat", "fold"):
         levels = sorted(set(rows[name].astype(str)), key=lambda text: (len(text), text))

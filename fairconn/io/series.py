@@ -10,6 +10,8 @@ from pyarrow import csv
 from fairconn.errors import InputError
 from fairconn.io.files import restore_cell, write_arrays, write_table
 
+MOST_REGIONS = 5000
+
 
 def read_numeric_columns(path: Path) -> dict[str, np.ndarray]:
     """A TSV's columns that hold only numbers and `n/a`."""

@@ -15,10 +15,10 @@ from nipype import Node, Workflow
 from nipype.pipeline import plugins
 
 from fairconn import errors
-from fairconn.io import resources
 from fairconn.io.files import read_text
-from fairconn.io.workers import worker_pool
 from fairconn.settings.common import Execution
+from fairconn.study import resources
+from fairconn.study.workers import worker_pool
 
 # With reports on, array tasks would all write one graph file.
 NODE_CONFIG = {"create_report": False, "remove_unnecessary_outputs": False}

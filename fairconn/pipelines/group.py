@@ -11,12 +11,12 @@ from fairconn.errors import UsageError, suggest
 from fairconn.interfaces.audit import MatchAndTest, Retrain, SaveAudit
 from fairconn.interfaces.predict import FitBlock, LoadConnectomes, PrepareStudy
 from fairconn.interfaces.publish import AssessCohort, GroupReport, SavePredictions
-from fairconn.io.group_plan import GroupPlan, plan_group
-from fairconn.io.study import StudyPlan
 from fairconn.models.fairness.retraining import list_populations
 from fairconn.models.prediction.fitting import count_draws, load_model
 from fairconn.settings.grid import Pipeline
 from fairconn.settings.levels import DECLARED, names_at
+from fairconn.study.group.group_plan import GroupPlan, plan_group
+from fairconn.study.group.study import StudyPlan
 
 _MOST_BLOCKS = 64
 _BLOCK_SECONDS = 3

@@ -12,12 +12,12 @@ from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, trai
 from fairconn.interfaces.denoise import DenoiseImage
 from fairconn.interfaces.parcellate import Parcellate
 from fairconn.interfaces.save import SaveParticipant, SaveRun
-from fairconn.io.derivatives import dense_paths
 from fairconn.io.files import digest, fingerprint
-from fairconn.io.plan import Plan, Run
 from fairconn.pipelines.engine import NODE_CONFIG
 from fairconn.pipelines.stages import add_recipe, same
 from fairconn.settings.recipe import as_label
+from fairconn.study.participant.derivatives import dense_paths
+from fairconn.study.participant.plan import Plan, Run
 
 _NODE_GB = 0.35
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fairconn.io.atlases.networks import network_order
+from fairconn.atlases.networks import network_order
 from fairconn.io.provenance import read_manifests
 from fairconn.reports import svg
 from fairconn.reports.methods import describe_recipe, references

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from nilearn.image import resample_to_img
 
+from fairconn import atlases
+from fairconn.atlases import geometry
 from fairconn.errors import InputError
-from fairconn.io import atlases
-from fairconn.io.atlases import geometry
 from fairconn.io.layouts import dataset_root, find_scans, list_participants
-from fairconn.io.layouts.choice import choose
 from fairconn.settings.common import Selection
 from fairconn.settings.participant import Images
+from fairconn.study.participant.choice import choose
 from tests import scans
 from tests.helpers import every, fairconn, matrix, one, read_tsv
 
@@ -178,7 +178,7 @@ def test_fetch_fills_the_cache_from_a_server(real_atlases, data, tmp_path):
 
 
 def test_every_templateflow_name_exists_upstream(data):
-    from fairconn.io.atlases.meshes import MESH_SIZES, mesh_files
+    from fairconn.atlases.meshes import MESH_SIZES, mesh_files
 
     names = [name for family in atlases.FAMILIES for name in family.names]
     needed = [

@@ -13,9 +13,9 @@ from pathlib import Path
 import nibabel as nb
 import pytest
 
-from fairconn.io import resources
 from fairconn.io.files import sweep_partials
 from fairconn.settings.common import Execution
+from fairconn.study import resources
 from tests.helpers import BIN, EXAMPLE, every, fairconn, one, run
 
 GROUP = (
@@ -152,7 +152,7 @@ def test_other_settings_never_mix_or_overwrite_silently(few, tmp_path, participa
     assert "Replacing the results of 1 participant" in run(few, out, *participant_flags, "-f", 0.2) and tables(
         out
     ) != tables(tmp_path / "fresh")
-    monkeypatch.setattr("fairconn.io.plan.__version__", "99")
+    monkeypatch.setattr("fairconn.study.participant.plan.__version__", "99")
     assert "version was" in run(few, out, *participant_flags, "-f", 0.2, code=73)
 
 

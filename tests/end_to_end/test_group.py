@@ -216,7 +216,7 @@ def test_changed_data_or_version_is_never_reused(study, dataset, cohort, tmp_pat
     np.savez(source, **dict(zip(cohort.people["participant_id"], cohort.matrices(seed=5), strict=True)))
     assert "connectomes was" in study(*flags, out=out, code=73)[1]
     assert contents(study(*flags, "--overwrite", out=out)[0]) != first
-    monkeypatch.setattr("fairconn.io.study.__version__", "99")
+    monkeypatch.setattr("fairconn.study.group.study.__version__", "99")
     assert "version was" in study(*flags, out=out, code=73)[1]
 
 

@@ -11,9 +11,10 @@ from scipy.io import savemat
 
 from fairconn.errors import InputError
 from fairconn.io.connectomes import Finder
-from fairconn.io.connectomes.store import Reader, load_edges
+from fairconn.io.connectomes.reader import Reader
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
+from fairconn.study.group.edges import load_edges
 from tests import scans
 from tests.helpers import read_tsv, run
 

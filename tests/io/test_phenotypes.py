@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairconn.errors import InputError
-from fairconn.io.identifiers import participant_key, session_key
 from fairconn.io.phenotypes import PhenotypeTables, Visit
+from fairconn.models.spelling import participant_key, session_key
 from fairconn.settings.group import Phenotypes
 from fairconn.settings.study_file import read_study_file
 from tests import scans

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from fairconn.io.atlases import geometry
-from fairconn.io.atlases.base import Layer
+from fairconn.atlases import geometry
+from fairconn.atlases.base import Layer
 from tests.helpers import EXAMPLE, fairconn, need, run
 
 BROKEN_FIGURES = """async () => {

@@ -9,7 +9,7 @@ from fairconn.errors import NothingSelectedError, UsageError
 from fairconn.io.connectomes.derivatives import Derivatives
 from fairconn.io.connectomes.patterns import find_by_pattern
 from fairconn.io.connectomes.source import Source
-from fairconn.io.identifiers import participant_key
+from fairconn.models.spelling import participant_key
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
 

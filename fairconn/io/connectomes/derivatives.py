@@ -11,15 +11,14 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, UsageError, listed, suggest
-from fairconn.io.atlases.export import atlas_folder
 from fairconn.io.connectomes.source import QUALITY_MEASURES, File, Source
+from fairconn.io.dataset import atlas_folder, made_by_us
 from fairconn.io.entities import parse_name
 from fairconn.io.files import read_json, read_text
-from fairconn.io.identifiers import natural_order, participant_key, session_key
 from fairconn.io.layouts.base import func_folders
 from fairconn.io.phenotypes import Visit
-from fairconn.io.provenance import made_by_us
 from fairconn.io.series import read_numeric_columns
+from fairconn.models.spelling import natural_order, participant_key, session_key
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
 from fairconn.settings.participant import KINDS

@@ -8,8 +8,8 @@ from pathlib import Path
 from fairconn.errors import InputError, MissingInputError, UsageError, listed
 from fairconn.io.connectomes.arrays import list_members
 from fairconn.io.connectomes.source import File, Source
-from fairconn.io.identifiers import natural_order, participant_key
 from fairconn.io.phenotypes import Visit
+from fairconn.models.spelling import natural_order, participant_key
 from fairconn.settings.group import Sources
 
 PLACEHOLDER = "{participant}"

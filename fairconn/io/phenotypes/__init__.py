@@ -10,9 +10,9 @@ import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
 from fairconn.io.files import read_json
-from fairconn.io.identifiers import participant_key, session_key
 from fairconn.io.phenotypes import values
-from fairconn.io.phenotypes.table import Table, fold, read_tables
+from fairconn.io.phenotypes.table import Table, read_tables
+from fairconn.models.spelling import category, fold, participant_key, session_key
 from fairconn.settings.group import Phenotypes
 
 
@@ -107,13 +107,12 @@ class PhenotypeTables:
         """Each level in one of its spellings, and None for missing."""
         found = list(self._cells(column, visits))
         spelling = {
-            values.category(text): text
-            for text in sorted({text for _, texts, _ in found for text in texts}, reverse=True)
+            category(text): text for text in sorted({text for _, texts, _ in found for text in texts}, reverse=True)
         }
         if all(values.is_number(level) or level in values.NO_NUMBER for level in spelling):
             spelling, missing = {level: level for level in spelling}, values.NO_NUMBER
         spelling = {level: text for level, text in spelling.items() if level not in missing}
-        cleaned = [(table, [spelling.get(values.category(text)) for text in texts]) for table, texts, _ in found]
+        cleaned = [(table, [spelling.get(category(text)) for text in texts]) for table, texts, _ in found]
         return pd.Series(_merge(column, visits, cleaned), dtype=object, name=self.name(column))
 
     def variable(self, column: str, visits: Sequence[Visit]) -> pd.Series:
@@ -125,7 +124,7 @@ class PhenotypeTables:
             levels = self.categories(column, visits)
             texts = Counter(text for text in levels.dropna() if text.casefold() not in values.NO_NUMBER)
             numeric = sum(count for text, count in texts.items() if values.is_number(text))
-            described = bool(texts) and set(map(values.category, texts)) <= set(self._levels(column))
+            described = bool(texts) and set(map(category, texts)) <= set(self._levels(column))
             if categorical or described or 2 * numeric < texts.total():
                 if len(texts) > max(len(visits) / 3, 5):
                     raise InputError(
@@ -141,9 +140,9 @@ class PhenotypeTables:
 
     def level(self, column: str, typed: str, present: Sequence[str]) -> str:
         """The level that a user means by a code or by its label."""
-        spelt = {values.category(level): level for level in present}
+        spelt = {category(level): level for level in present}
         labelled = {fold(label): spelt[code] for code, label in self._levels(column).items() if code in spelt}
-        return spelt.get(values.category(typed)) or labelled.get(fold(typed), typed)
+        return spelt.get(category(typed)) or labelled.get(fold(typed), typed)
 
     def _levels(self, column: str) -> dict[str, str]:
         return {code: label for table in self.tables for code, label in table.levels.get(fold(column), {}).items()}
@@ -159,9 +158,7 @@ class PhenotypeTables:
         ]
         for table, index, position in holders:
             cells, rows = table.cells(position), [self._row(table, index, visit) for visit in visits]
-            texts = [
-                "" if row is None or (codes and values.category(cells[row]) in codes) else cells[row] for row in rows
-            ]
+            texts = ["" if row is None or (codes and category(cells[row]) in codes) else cells[row] for row in rows]
             yield table, texts, [0 if row is None else table.lines[row] for row in rows]
 
     def _row(self, table: Table, index: dict[str, list[int]], visit: Visit) -> int | None:
@@ -194,7 +191,7 @@ def _with_context(table: Table, path: Path) -> Table:
         for column, entry in described.items() if isinstance(described, dict) else ():
             if isinstance(entry, dict) and isinstance(entry.get("Levels"), dict):
                 table.levels[fold(column)] = {
-                    values.category(code): str(label.get("Description", code) if isinstance(label, dict) else label)
+                    category(code): str(label.get("Description", code) if isinstance(label, dict) else label)
                     for code, label in entry["Levels"].items()
                 }
     return table

@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 
 from fairconn.errors import InputError, listed, suggest
 from fairconn.io.files import read_text, restore_cell
+from fairconn.models.spelling import fold
 
 LARGEST_BYTES = 2**29
 ID_COLUMNS = (
@@ -27,11 +28,6 @@ ID_COLUMNS = (
 _SESSION_COLUMNS = ("session_id", "eventname", "session")
 _HEADER_WITHIN = 30
 _SPLIT_TEXT = re.compile(r" +[^\W\d]")
-
-
-def fold(name: str) -> str:
-    """A name without its letter case and stray spaces."""
-    return " ".join(name.split()).casefold()
 
 
 @dataclass

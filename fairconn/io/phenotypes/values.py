@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairconn.errors import InputError, listed
-from fairconn.io.phenotypes.table import Table, fold
+from fairconn.io.phenotypes.table import Table
+from fairconn.models.spelling import category, fold, plain_minus
 
 BLANK = ("", "n/a", "#n/a")
 # `NA` can name a group, so these mean missing only among numbers.
@@ -19,12 +20,8 @@ _CATEGORY_NAME = re.compile(
 )
 
 
-def _plain(text: str) -> str:
-    return text.replace("\N{MINUS SIGN}", "-")
-
-
 def is_number(text: str) -> bool:
-    return bool(_POINT.fullmatch(_plain(text)) or _COMMA.fullmatch(_plain(text)))
+    return bool(_POINT.fullmatch(plain_minus(text)) or _COMMA.fullmatch(plain_minus(text)))
 
 
 def parse_numbers(
@@ -32,7 +29,9 @@ def parse_numbers(
 ) -> list[float]:
     """One decimal mark must fit the whole column."""
     where = f"Column {column!r} of {table.name}"
-    filled = [(_plain(text), line) for text, line in zip(texts, lines, strict=True) if text.casefold() not in NO_NUMBER]
+    filled = [
+        (plain_minus(text), line) for text, line in zip(texts, lines, strict=True) if text.casefold() not in NO_NUMBER
+    ]
     marks = {"point": _POINT, "comma": _COMMA}
     misfits = {
         mark: next((cell for cell in filled if not marks[mark].fullmatch(cell[0])), None)
@@ -60,17 +59,14 @@ def parse_numbers(
             )
         fitting = ["comma" if "," in marked[0] else "point"]
     translation = str.maketrans({",": None} if fitting[0] == "point" else {".": None, ",": "."})
-    numbers = [np.nan if text.casefold() in NO_NUMBER else float(_plain(text).translate(translation)) for text in texts]
+    numbers = [
+        np.nan if text.casefold() in NO_NUMBER else float(plain_minus(text).translate(translation)) for text in texts
+    ]
     if np.isinf(numbers).any():
         raise InputError(
             f"{where} has a number too large to be real, on line {lines[int(np.isinf(numbers).argmax())]}. Correct it."
         )
     return numbers
-
-
-def category(text: str) -> str:
-    """One spelling for a level: 1, 1.0 and 1,0 are one, and so are M and m."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(_plain(text)))
 
 
 def codes_for(column: str, entries: Sequence[str]) -> set[str]:

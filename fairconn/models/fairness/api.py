@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.models.fairness.cohort import Cohort, Comparison, Matcher, make_comparisons
+from fairconn.models.fairness.groups import Cohort, Comparison, Matcher, make_comparisons
 from fairconn.models.fairness.retraining import retrain, retrained_tables
 from fairconn.models.fairness.tables import run_audit
 from fairconn.models.prediction.api import CrossPrediction

@@ -10,7 +10,7 @@ import pandas as pd
 from fairconn.errors import InputError
 from fairconn.models.fairness import gap
 from fairconn.models.fairness import moments as m
-from fairconn.models.fairness.cohort import Comparison
+from fairconn.models.fairness.groups import Comparison
 from fairconn.models.fairness.tables import GAP_COLUMNS, Rows, with_fdr
 from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.fitting import fit_fold

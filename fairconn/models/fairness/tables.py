@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.models.fairness import gap
-from fairconn.models.fairness.cohort import Cohort, Comparison, Matcher, matching_values
+from fairconn.models.fairness.groups import Cohort, Comparison, Matcher, matching_values
 from fairconn.models.fairness.moments import GAP_METRICS, OBSERVED
 from fairconn.models.inference import fdr
 from fairconn.models.matching.balance import BALANCED

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from fairconn.io.atlases.geometry import OUTSIDE
-from fairconn.io.atlases.networks import network_order
+from fairconn.atlases.geometry import OUTSIDE
+from fairconn.atlases.networks import network_order
 from fairconn.reports import svg
 from fairconn.reports.group.results import Results
 from fairconn.reports.page import Block, Figure, Picker, Table

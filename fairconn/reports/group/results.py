@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairconn.atlases.geometry import load_atlas, picture
 from fairconn.io.analysis import AnalysisFolder
-from fairconn.io.atlases.geometry import picture
-from fairconn.io.study_results import load_atlas
 
 # Past these, a page would be too heavy to open. The tables hold everything.
 MOST_TARGETS = 120

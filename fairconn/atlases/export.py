@@ -7,15 +7,12 @@ from pathlib import Path
 import nibabel as nb
 import numpy as np
 
-from fairconn.io.atlases.base import Layer
+from fairconn.atlases.base import Layer
+from fairconn.io.dataset import atlas_folder
 from fairconn.io.files import atomic, write_table
 from fairconn.io.images.base import Piece, Surface, Voxels, sample_volume
 from fairconn.io.images.cifti import write_cifti
 from fairconn.io.images.nifti import write_frames
-
-
-def atlas_folder(output_dir: Path, label: str) -> Path:
-    return output_dir / "sourcedata" / "atlases" / f"atlas-{label}"
 
 
 def merge_layers(layers: Sequence[Layer], data: Sequence[Piece]) -> Layer:

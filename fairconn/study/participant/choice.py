@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from fairconn import atlases
+from fairconn.atlases.family import MNI_SPACES
+from fairconn.atlases.meshes import MESH_SIZES
 from fairconn.errors import InputError, listed
-from fairconn.io import atlases
-from fairconn.io.atlases.family import MNI_SPACES
-from fairconn.io.atlases.meshes import MESH_SIZES
 from fairconn.io.entities import build_name
 from fairconn.io.images.nifti import load_header
 from fairconn.io.layouts import Filters, passes

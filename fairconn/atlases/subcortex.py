@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairconn.io.atlases.base import Layer, renumber
-from fairconn.io.atlases.cache import Remote, templateflow
-from fairconn.io.atlases.family import Family
+from fairconn.atlases.base import Layer, renumber
+from fairconn.atlases.cache import Remote, templateflow
+from fairconn.atlases.family import Family
 from fairconn.io.files import read_text
 from fairconn.io.images.nifti import read_volume
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairconn.io.atlases.base import Layer
-from fairconn.io.atlases.cache import Remote
+from fairconn.atlases.base import Layer
+from fairconn.atlases.cache import Remote
 
 MNI_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym")
 

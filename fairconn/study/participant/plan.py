@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairconn import __version__
+from fairconn import __version__, atlases
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, UsageError, listed
-from fairconn.io import atlases
 from fairconn.io.entities import build_name
-from fairconn.io.extraction import TISSUES
 from fairconn.io.files import content_digest, digest, fingerprint
 from fairconn.io.images import sidecars_of
 from fairconn.io.layouts import Filters, find_scans, passes
 from fairconn.io.layouts.base import Scan, existing
-from fairconn.io.layouts.choice import Choice, choose, layer_image
 from fairconn.settings.participant import Dense
 from fairconn.settings.recipe import Recipe
+from fairconn.study.participant.choice import Choice, choose, layer_image
+from fairconn.study.participant.extraction import TISSUES
 
 _SCAN_KEYS = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run", "part")
 

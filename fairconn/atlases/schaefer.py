@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairconn.io.atlases.base import Layer, renumber
-from fairconn.io.atlases.cache import Remote, templateflow
-from fairconn.io.atlases.family import MNI_SPACES, Family
-from fairconn.io.atlases.from_file import read_atlas_file, read_label_table
+from fairconn.atlases.base import Layer, renumber
+from fairconn.atlases.cache import Remote, templateflow
+from fairconn.atlases.family import MNI_SPACES, Family
+from fairconn.atlases.from_file import read_atlas_file, read_label_table
 from fairconn.io.images.nifti import read_volume
 
 # TemplateFlow's volumes predate a renaming of 2019, which kept the order only up to this size.

@@ -5,7 +5,7 @@ from typing import Any
 import nibabel as nb
 import numpy as np
 
-from fairconn.io.atlases.cache import Remote, templateflow
+from fairconn.atlases.cache import Remote, templateflow
 
 MESH_SIZES = {"fsLR": 32492, "fsaverage5": 10242, "fsaverage6": 40962, "fsaverage": 163842}
 _DENSITIES = {10242: "10k", 40962: "41k", 163842: "164k"}

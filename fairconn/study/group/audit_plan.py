@@ -11,10 +11,10 @@ from fairconn.errors import UsageError
 from fairconn.io.connectomes.source import QUALITY_MEASURES
 from fairconn.io.files import digest
 from fairconn.io.phenotypes import PhenotypeTables, Visit
-from fairconn.io.study import StudyPlan, hash_table, term_columns
-from fairconn.models.fairness.cohort import Comparison, make_comparisons
+from fairconn.models.fairness.groups import Comparison, make_comparisons
 from fairconn.models.fairness.tables import preprocessing_table
 from fairconn.settings.group import Audit
+from fairconn.study.group.study import StudyPlan, hash_table, term_columns
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairconn.errors import InputError
+from fairconn.atlases import geometry
+from fairconn.atlases.export import write_maps
+from fairconn.atlases.geometry import load_atlas
+from fairconn.atlases.networks import networks_of
 from fairconn.io import model_file
-from fairconn.io.atlases import geometry
-from fairconn.io.atlases.base import Layer
-from fairconn.io.atlases.export import write_maps
-from fairconn.io.atlases.networks import networks_of
-from fairconn.io.audit_plan import AuditPlan
 from fairconn.io.files import write_arrays
-from fairconn.io.study import StudyPlan
-from fairconn.io.study_store import StudyStore
 from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.fairness.retraining import Retrained, list_populations
 from fairconn.models.prediction import applied, comparison, interpretation
@@ -26,6 +22,9 @@ from fairconn.models.prediction.fitted import fit_everybody
 from fairconn.models.prediction.regionwise import RegionOutcome
 from fairconn.models.prediction.splits import fuse
 from fairconn.models.prediction.whole_brain import Outcome, predictions_table
+from fairconn.study.group.audit_plan import AuditPlan
+from fairconn.study.group.study import StudyPlan
+from fairconn.study.group.study_store import StudyStore
 
 
 @dataclass
@@ -140,14 +139,6 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
     _add_maps(store, blocks, results, study.problem.families)
     _add_grid(store, blocks, results, tested / (len(people) - tested))
     return results
-
-
-def load_atlas(path: Path | str | None, regions: Sequence[str]) -> Layer | None:
-    """The geometry of the regions, if it can be had. The results do not depend on it."""
-    try:
-        return geometry.load_geometry(Path(path), regions) if path else None
-    except (InputError, FileNotFoundError):
-        return None
 
 
 def _add_maps(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, families: np.ndarray) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from fairconn.errors import InputError, listed
 from fairconn.io.files import atomic, digest
-from fairconn.io.study import StudyPlan
 from fairconn.models.prediction import design
 from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.features import Features, copy_labels, edge_numbers, prepare_features
@@ -18,6 +17,7 @@ from fairconn.models.prediction.fitting import count_draws, load_model
 from fairconn.models.prediction.fold import Problem
 from fairconn.settings.grid import Pipeline
 from fairconn.settings.group import Sources
+from fairconn.study.group.study import StudyPlan
 
 
 def stash(path: Path, content: Any) -> Path:

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from fairconn import atlases
+from fairconn.atlases.base import Layer
 from fairconn.connectome.parcels import expected_steps, scaled_dvars, stream_means
 from fairconn.errors import InputError
-from fairconn.io import atlases
-from fairconn.io.atlases.base import Layer
 from fairconn.io.images import open_bold
 from fairconn.io.images.base import Bold, Surface, Voxels, sample_volume
 from fairconn.io.images.nifti import read_volume
 from fairconn.io.images.spill import spill_image
 from fairconn.io.layouts.base import Image
-from fairconn.io.layouts.choice import Choice, layer_image
+from fairconn.study.participant.choice import Choice, layer_image
 
 TISSUES = ("white_matter", "csf")
 _NEEDS_BRAIN = {"global_signal", "cortical_signal", "dvars", "std_dvars"}

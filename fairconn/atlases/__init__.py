@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from fairconn.atlases.base import Layer
+from fairconn.atlases.cache import Remote
+from fairconn.atlases.from_file import companions, read_atlas_file
+from fairconn.atlases.schaefer import SCHAEFER
+from fairconn.atlases.subcortex import SUB19, TIAN, load_structures
 from fairconn.errors import InputError, MissingInputError, UsageError, suggest
-from fairconn.io.atlases.base import Layer
-from fairconn.io.atlases.cache import Remote
-from fairconn.io.atlases.from_file import companions, read_atlas_file
-from fairconn.io.atlases.schaefer import SCHAEFER
-from fairconn.io.atlases.subcortex import SUB19, TIAN, load_structures
 from fairconn.io.files import fingerprint
 from fairconn.settings.recipe import as_label
 

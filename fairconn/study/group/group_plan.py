@@ -7,21 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from fairconn.errors import OutputError, UsageError
-from fairconn.io import provenance, resources
+from fairconn.io import provenance
 from fairconn.io.analysis import AnalysisFolder
-from fairconn.io.audit_plan import AuditPlan, plan_audit
-from fairconn.io.cohort_quality import CohortPlan, plan_cohort
 from fairconn.io.connectomes import Finder
+from fairconn.io.dataset import describe_dataset, made_by_us
 from fairconn.io.files import digest, sweep_partials
 from fairconn.io.phenotypes import PhenotypeTables
-from fairconn.io.study import StudyPlan, plan_study
-from fairconn.io.study_store import stash
 from fairconn.models.fairness.api import check_retraining
 from fairconn.models.prediction import design
 from fairconn.models.prediction.fitting import count_draws, load_model
 from fairconn.settings.common import Execution, Selection
 from fairconn.settings.declare import declarations
 from fairconn.settings.group import Analysis, Audit, Extras, Phenotypes, Prediction, Variables
+from fairconn.study import resources
+from fairconn.study.group.audit_plan import AuditPlan, plan_audit
+from fairconn.study.group.cohort_quality import CohortPlan, plan_cohort
+from fairconn.study.group.study import StudyPlan, plan_study
+from fairconn.study.group.study_store import stash
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
         Selection.from_values(values),
         analysis_folder(output_dir, values),
     )
-    if output_dir == input_dir and not provenance.made_by_us(input_dir):
+    if output_dir == input_dir and not made_by_us(input_dir):
         raise OutputError(f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own.")
     tables = PhenotypeTables(input_dir, Phenotypes.from_values(values), selection.session_label)
     finder, work = (
@@ -84,7 +86,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
                 f"{declared.flag} has no effect without --targets. Add them, or leave it out for the cohort's QC."
             )
         cohort = plan_cohort(values, tables, finder)
-        provenance.describe_dataset(input_dir, output_dir)
+        describe_dataset(input_dir, output_dir)
         stash(own_work / "cohort" / "plan.pickle", cohort)
         return GroupPlan(
             store=own_work / "cohort",
@@ -100,7 +102,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
         design.check_size(*_size(study), resources.memory_gb(execution))
     audit = plan_audit(settings, study, tables) if settings.compare else None
     predicts, notices = _compare_with_folder(folder, study, audit, execution.overwrite)
-    provenance.describe_dataset(input_dir, output_dir)
+    describe_dataset(input_dir, output_dir)
     for stale in set(own_work.glob("study-*")) - {own_work / f"study-{study.key}"}:
         shutil.rmtree(stale, ignore_errors=True)
     if audit is None:

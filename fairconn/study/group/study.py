@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 
 from fairconn import __version__
+from fairconn.atlases.geometry import load_geometry
 from fairconn.errors import InputError, UsageError, listed
 from fairconn.io import model_file
-from fairconn.io.atlases.geometry import load_geometry
 from fairconn.io.connectomes import Finder
+from fairconn.io.connectomes.reader import Reader
 from fairconn.io.connectomes.source import QUALITY_MEASURES, Source
-from fairconn.io.connectomes.store import Reader
 from fairconn.io.files import content_digest, digest
 from fairconn.io.phenotypes import PhenotypeTables, Visit
 from fairconn.io.phenotypes.values import BLANK, NO_NUMBER
 from fairconn.io.predictions import read_outside_predictions
-from fairconn.io.roster import Roster
 from fairconn.models.confounds import codes_of, parse_term
 from fairconn.models.prediction import design
 from fairconn.models.prediction.fitted import FittedModel
 from fairconn.settings.grid import Pipeline, make_pipelines
 from fairconn.settings.group import Extras, Sources, Variables
+from fairconn.study.group.roster import Roster
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One spelling for each participant and each visit, wherever they are written."""
+"""One spelling for each participant, visit, column and level, wherever they are written."""
 
 import re
 
@@ -22,3 +22,17 @@ def session_key(text: str) -> str:
 
 def natural_order(key: str) -> tuple[int, str]:
     return (len(key) if key.isdigit() else 10**6), key
+
+
+def fold(name: str) -> str:
+    """A name without its letter case and stray spaces."""
+    return " ".join(name.split()).casefold()
+
+
+def plain_minus(text: str) -> str:
+    return text.replace("\N{MINUS SIGN}", "-")
+
+
+def category(text: str) -> str:
+    """One spelling for a level: 1, 1.0 and 1,0 are one, and so are M and m."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(plain_minus(text)))

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from fairconn.atlases.meshes import load_mesh
 from fairconn.connectome import smoothing
 from fairconn.connectome.denoising import Denoiser
 from fairconn.errors import MissingInputError
-from fairconn.io.atlases.meshes import load_mesh
 from fairconn.io.images.base import Bold, Frames, Piece, Surface
 from fairconn.io.images.spill import spill_image
 

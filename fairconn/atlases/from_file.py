@@ -9,14 +9,14 @@ from typing import Any
 import nibabel as nb
 import numpy as np
 
+from fairconn.atlases.base import Layer, renumber
 from fairconn.errors import InputError, MissingInputError, listed
-from fairconn.io.atlases.base import Layer, renumber
 from fairconn.io.files import read_text, restore_cell
 from fairconn.io.images import cifti
 from fairconn.io.images.base import Surface, reading
 from fairconn.io.images.nifti import read_volume
+from fairconn.io.series import MOST_REGIONS
 
-MOST_REGIONS = 5000
 _BACKGROUND = re.compile(r"\?\?\?|unknown|background.*|.*medial_?wall|corpuscallosum", re.IGNORECASE)
 _LEFT = re.compile(r"(?<![A-Za-z])(lh|LH|L|left)(?![A-Za-z])")
 _RIGHT = {"lh": "rh", "LH": "RH", "L": "R", "left": "right"}

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
+from fairconn.atlases.geometry import centres, load_atlas
 from fairconn.connectome import quality
-from fairconn.io.atlases.geometry import centres
-from fairconn.io.audit_plan import compare_preprocessing, read_comparisons
 from fairconn.io.connectomes import Finder
+from fairconn.io.connectomes.reader import Reader
 from fairconn.io.connectomes.source import Source
-from fairconn.io.connectomes.store import Reader, load_edges
 from fairconn.io.files import digest
 from fairconn.io.phenotypes import PhenotypeTables
-from fairconn.io.study import hash_table, scanned_roster
-from fairconn.io.study_results import load_atlas
 from fairconn.settings.group import Analysis, Audit, Sources
+from fairconn.study.group.audit_plan import compare_preprocessing, read_comparisons
+from fairconn.study.group.edges import load_edges
+from fairconn.study.group.study import hash_table, scanned_roster
 
 _BINS = np.linspace(-1, 1, 101)
 _DISTANCE_BINS = 12

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
+from fairconn.atlases.base import Layer, renumber
+from fairconn.atlases.from_file import read_atlas_file
+from fairconn.atlases.meshes import load_mesh
+from fairconn.atlases.networks import networks_of
 from fairconn.errors import InputError
-from fairconn.io.atlases.base import Layer, renumber
-from fairconn.io.atlases.from_file import read_atlas_file
-from fairconn.io.atlases.meshes import load_mesh
-from fairconn.io.atlases.networks import networks_of
 from fairconn.io.images.base import Voxels, sample_volume
 
 OUTSIDE = -1
@@ -40,6 +40,14 @@ def load_geometry(path: Path, regions: Sequence[str]) -> Layer:
         surfaces=surfaces,
         volume=None if atlas.volume is None else renumber(atlas.volume, codes),
     )
+
+
+def load_atlas(path: Path | str | None, regions: Sequence[str]) -> Layer | None:
+    """The geometry of the regions, if it can be had. The results do not depend on it."""
+    try:
+        return load_geometry(Path(path), regions) if path else None
+    except (InputError, FileNotFoundError):
+        return None
 
 
 def _points(atlas: Layer) -> tuple[np.ndarray, np.ndarray]:

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fairconn import __version__
+from fairconn import __version__, atlases
 from fairconn.connectome.correlation import average_matrices
-from fairconn.io import atlases
 from fairconn.io.entities import build_name
 from fairconn.io.files import atomic, digest, write_arrays, write_json, write_table
 from fairconn.io.images import EXTENSIONS
-from fairconn.io.plan import Plan, Run
 from fairconn.io.series import read_numeric_columns, read_series, write_matrix, write_series
 from fairconn.settings.participant import KINDS
 from fairconn.settings.recipe import Recipe
+from fairconn.study.participant.plan import Plan, Run
 
 _CARPET_SHAPE = 400, 200
 

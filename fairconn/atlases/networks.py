@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairconn.io.atlases.subcortex import STRUCTURES
+from fairconn.atlases.subcortex import STRUCTURES
 
 _SCHAEFER = re.compile(r"(?:\d+Networks_)?[LR]H_([A-Za-z0-9]+)_.+")
 

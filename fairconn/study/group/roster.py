@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, listed
-from fairconn.io.identifiers import natural_order
 from fairconn.io.phenotypes import PhenotypeTables, Visit
+from fairconn.models.spelling import natural_order
 
 
 class Roster:

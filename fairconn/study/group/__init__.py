@@ -1,0 +1,1 @@
+"""The group level: from connectomes and phenotypes to an analysis in OUTPUT."""
