@@ -10,7 +10,7 @@ from fairconn.interfaces.predict import BlockInputSpec, ResultOutputSpec, StudyI
 from fairconn.interfaces.publish import FolderOutputSpec
 from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.predictions import read_own_predictions
-from fairconn.models.fairness.groups import Cohort
+from fairconn.models.fairness.groups import AuditData
 from fairconn.models.fairness.retraining import Retrained, retrain, retrained_tables
 from fairconn.models.fairness.tables import run_audit
 from fairconn.study.group.study_results import population_patterns
@@ -36,7 +36,9 @@ class MatchAndTest(SimpleInterface):
         )
         predictions = read_own_predictions(folder.path / "predictions.tsv", people, plan.target_names)
         families = folder.table("people")["family"].dropna().to_numpy(int)
-        cohort = Cohort(plan.target_names, predictions, audit.variables, audit.site, families, plan.targets.to_numpy())
+        cohort = AuditData(
+            plan.target_names, predictions, audit.variables, audit.site, families, plan.targets.to_numpy()
+        )
         ids = np.array([" ses-".join(row) for row in people.to_numpy()], object)
         audited = run_audit(cohort, audit.comparisons, ids, audit.settings, plan.main.prediction.seed)
         self._results["result_file"] = stash(Path(runtime.cwd, "audited.pickle"), audited)

@@ -91,9 +91,9 @@ class FitBlock(SimpleInterface):
         outcome: object
         if pipeline.regional:
             regions = in_block(len(plan.regions[pipeline.sources]), self.inputs.block)
-            outcome = predict_region_block(study.model, study.features, study.problem, study.splits, regions)
+            outcome = predict_region_block(study.solver, study.features, study.problem, study.splits, regions)
         else:
             splits = [study.splits[i] for i in in_block(len(study.splits), self.inputs.block)]
-            outcome = predict_splits(study.model, study.features, study.problem, splits, explain=number == 0)
+            outcome = predict_splits(study.solver, study.features, study.problem, splits, explain=number == 0)
         self._results["result_file"] = stash(Path(runtime.cwd, "outcome.pickle"), (number, outcome))
         return runtime

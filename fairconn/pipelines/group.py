@@ -12,7 +12,7 @@ from fairconn.interfaces.audit import MatchAndTest, Retrain, SaveAudit
 from fairconn.interfaces.predict import FitBlock, LoadConnectomes, PrepareStudy
 from fairconn.interfaces.publish import AssessCohort, GroupReport, SavePredictions
 from fairconn.models.fairness.retraining import list_populations
-from fairconn.models.prediction.fitting import count_draws, load_model
+from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.settings.grid import Pipeline
 from fairconn.settings.levels import DECLARED, names_at
 from fairconn.study.group.group_plan import GroupPlan, plan_group
@@ -128,7 +128,7 @@ def _add_audit(workflow: Workflow, plan: GroupPlan, prepare: Node | None) -> lis
 
 def count_blocks(study: StudyPlan, pipeline: Pipeline, effort: float = 1) -> int:
     """From the work alone, never the number of workers, so that sums and caches do not depend on that."""
-    settings, model = pipeline.prediction, load_model(pipeline.prediction.model)
+    settings, model = pipeline.prediction, get_solver(pipeline.prediction.model)
     (n_people, n_targets), n_regions = study.targets.shape, len(study.regions[pipeline.sources])
     n_splits = len(study.relations.joined(study.relations.persons).splits(settings))
     width = min(n_people, n_regions if pipeline.regional else n_regions**2 / 2)

@@ -11,7 +11,7 @@ NETWORKS = ("NetA", "NetB", "NetC", "NetD")
 
 
 @dataclass(frozen=True)
-class Cohort:
+class SimulatedCohort:
     """`loadings` is (people, regions, factors): a person's covariance is L L' plus a diagonal.
 
     Targets in `people`:
@@ -53,7 +53,7 @@ def region_names(n_regions: int) -> list[str]:
     return [f"{'LR'[i // half]}H_{NETWORKS[i % half * len(NETWORKS) // half]}_{i % half + 1}" for i in range(n_regions)]
 
 
-def simulate_cohort(settings: Simulation = Simulation()) -> Cohort:  # noqa: B008  (frozen)
+def simulate_cohort(settings: Simulation = Simulation()) -> SimulatedCohort:  # noqa: B008  (frozen)
     rng, n = np.random.default_rng(settings.seed), settings.people
     sizes = rng.choice([1, 2, 3], n, p=[0.55, 0.35, 0.1])
     family = np.repeat(np.arange(n), sizes)[:n]
@@ -101,4 +101,4 @@ def simulate_cohort(settings: Simulation = Simulation()) -> Cohort:  # noqa: B00
     patterns[:, 0] = 0
     loadings = 0.7 * networks + 0.1 + 0.07 * np.tensordot(traits, patterns, 1)
     loadings[:, 0] += 0.2 * local[:, None] * (1 - networks[0])
-    return Cohort(people, regions, loadings)
+    return SimulatedCohort(people, regions, loadings)

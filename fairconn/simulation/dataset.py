@@ -10,12 +10,12 @@ from fairconn.io.files import write_arrays, write_json, write_table
 from fairconn.io.images.nifti import write_frames
 from fairconn.settings.simulation import Scans
 from fairconn.settings.strategies import MOTION
-from fairconn.simulation.cohort import Cohort, region_names
+from fairconn.simulation.cohort import SimulatedCohort, region_names
 
 REPETITION_TIME = 2.0
 
 
-def write_dataset(folder: Path, cohort: Cohort, settings: Scans, seed: int = 0) -> None:
+def write_dataset(folder: Path, cohort: SimulatedCohort, settings: Scans, seed: int = 0) -> None:
     description = {"Name": "A simulated cohort", "BIDSVersion": "1.11.1", "DatasetType": "derivative"}
     write_json(folder / "dataset_description.json", description | {"GeneratedBy": [{"Name": "fairconn-simulate"}]})
     write_table(folder / "participants.tsv", cohort.people)

@@ -55,7 +55,7 @@ def _regions(seed: int) -> pd.DataFrame:
     edges, targets, people = simulate(np.random.default_rng([seed, 2]))
     options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 2, "permutations": 199, "seed": seed}
     study = prepare_study(edges, targets, people[["age", "site"]], families=people["family"], **options)
-    outcome = predict_region_block(study.model, study.features, study.problem, study.splits, range(_REGIONS))
+    outcome = predict_region_block(study.solver, study.features, study.problem, study.splits, range(_REGIONS))
     table = outcome.table(list(map(str, range(_REGIONS))), study.targets)
     return _rows(r=table["p"], inv_nrmsd=table["p_inv_nrmsd"], fwe=table.groupby("target")["p_fwe"].min())
 
@@ -77,7 +77,7 @@ def _maps(seed: int) -> pd.DataFrame:
     for name in "ab":
         options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 1, "permutations": 0, "seed": seed}
         study = prepare_study(rng.standard_normal((_PEOPLE, 190)), targets, families=people["family"], **options)
-        shares[name] = predict_region_block(study.model, study.features, study.problem, study.splits, range(20)).shares
+        shares[name] = predict_region_block(study.solver, study.features, study.problem, study.splits, range(20)).shares
     table = describe_maps(shares, study.targets, study.problem.families, np.arange(20).reshape(2, -1).T, seed)
     table = table[table["strategy"] == "b - a"]
     return pd.DataFrame({"test": table["statistic"], "p": (table["ci_low"] * table["ci_high"] <= 0).astype(float)})

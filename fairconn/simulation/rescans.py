@@ -15,7 +15,7 @@ def predict_rescans(fitted: CrossPrediction, changes: np.ndarray) -> pd.DataFram
     study, found = fitted.study, []
     for split in study.splits:
         fold = Fold(study.problem, training_rows(study.problem, split), split.test)
-        (fit,) = fit_fold(study.model, View(study.features, fold))
+        (fit,) = fit_fold(study.solver, View(study.features, fold))
         edges = fit.view.matrix()[fold.n_train :] + changes[:, split.test]
         edges -= edges.mean(axis=2, keepdims=True)
         edges /= np.linalg.norm(edges, axis=2, keepdims=True)

@@ -8,7 +8,7 @@ from sklearn import linear_model, svm
 from fairconn.models import cross_predict
 from fairconn.models.prediction import metrics
 from fairconn.models.prediction.features import Features, prepare_features
-from fairconn.models.prediction.fitting import fit_fold, load_model
+from fairconn.models.prediction.fitting import fit_fold, get_solver
 from fairconn.models.prediction.fold import Fold, Problem
 from fairconn.models.prediction.kernel import Kernel
 from fairconn.models.prediction.ridge import PENALTIES, Ridge
@@ -66,7 +66,7 @@ def test_kernel_ridge_reproduces_cbig(data):
 @pytest.mark.parametrize("model", ["krr", "ridge"])
 def test_gram_space_fold_equals_a_naive_refit(shape, missing, weights, model):
     view, residual, confounds = make_view(*SHAPES[shape], missing, weights)
-    (fit,), fold = fit_fold(load_model(model), view), view.fold
+    (fit,), fold = fit_fold(get_solver(model), view), view.fold
     linear = residual @ residual.T / (residual[fold.train] ** 2).sum(axis=1).mean()
     for target, raw in enumerate(fold.problem.targets.T):
         seen = ~np.isnan(raw[fold.train])
@@ -82,7 +82,7 @@ def test_gram_space_fold_equals_a_naive_refit(shape, missing, weights, model):
 
 def test_a_target_that_many_lack_is_fitted_without_them():
     view, _, confounds = make_view(120, 200, missing=0.4)
-    for fit in fit_fold(load_model("ridge"), view):
+    for fit in fit_fold(get_solver("ridge"), view):
         raw = view.fold.problem.targets[:, fit.view.fold.columns[0]]
         train = view.fold.train[~np.isnan(raw[view.fold.train])]
         edges, y = (naive.residualise(values, confounds, train) for values in (view.features.edges, raw))
@@ -136,7 +136,7 @@ def test_tuning_does_not_overfit_noise():
 @pytest.mark.parametrize("shape", ["few edges", "many edges"])
 def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
     view, _, confounds = make_view(*SHAPES[shape], missing=0.04, draws=4)
-    fit = next(fit_fold(load_model(model), view))
+    fit = next(fit_fold(get_solver(model), view))
     fold, train = fit.view.fold, fit.view.fold.train[fit.view.fold.present[:, 0]]
     y = naive.residualise(fold.problem.shuffled[0].astype(float), confounds, train)
     found = metrics.null_scores(fit, np.ones(3, bool))[:, 0]
@@ -151,7 +151,7 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
                     2 * stats.t.sf(np.abs(r) * np.sqrt((len(train) - 5) / (1 - r**2)), len(train) - 5) < 0.01
                 )
             )
-        predicted = next(load_model(model).path(refitted, own, [np.array([[fit.penalties[0], 0]])])).values[
+        predicted = next(get_solver(model).path(refitted, own, [np.array([[fit.penalties[0], 0]])])).values[
             fold.n_train :
         ]
         expected = metrics.score(np.where(np.isnan(fold.y_test[:, :1]), np.nan, values[fold.test, None]), predicted)[
@@ -164,7 +164,7 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
 @pytest.mark.parametrize("cost", [0.01, 1, 30])
 def test_svr_reaches_libsvms_objective(shape, cost):
     view, residual, _ = make_view(*SHAPES[shape], missing=0.03, model="svr", svr_c=cost)
-    (fit,) = fit_fold(load_model("svr"), view)
+    (fit,) = fit_fold(get_solver("svr"), view)
     for target, y in enumerate(view.fold.y_train.T):
         edges, y = residual[view.fold.train][~np.isnan(y)], y[~np.isnan(y)]
         tube = stats.iqr(y, interpolation="hazen") / 13.49
@@ -181,7 +181,7 @@ def test_svr_reaches_libsvms_objective(shape, cost):
 @pytest.mark.parametrize("ratio", [0.05, 1.0])
 def test_elastic_net_reaches_scikit_learns_objective(ratio):
     view, residual, _ = make_view(120, 900, model="elastic-net", l1_ratios=[ratio])
-    fit = next(fit_fold(load_model("elastic-net"), view))
+    fit = next(fit_fold(get_solver("elastic-net"), view))
     edges, y = residual[view.fold.train], view.fold.y_train[:, 0]
     weights, alpha = fit.solution.weights[:, 0] * edges.std() / y.std(), fit.penalties[0] / ratio
     edges, y = edges / edges.std(), y / y.std()
@@ -199,7 +199,7 @@ def test_elastic_net_reaches_scikit_learns_objective(ratio):
 )
 def test_least_squares_models_on_the_selected_edges(model, rule, count):
     view, residual, _ = make_view(90, 300, **rule)
-    fit, train = next(fit_fold(load_model(model), view)), view.fold.train
+    fit, train = next(fit_fold(get_solver(model), view)), view.fold.train
     y = view.fold.y_train[:, 0]
     r = stats.pearsonr(residual[train], y[:, None], axis=0).statistic
     chosen = np.argsort(-np.abs(r))[:count]

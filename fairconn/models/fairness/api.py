@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.models.fairness.groups import Cohort, Comparison, Matcher, make_comparisons
+from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, make_comparisons
 from fairconn.models.fairness.retraining import retrain, retrained_tables
 from fairconn.models.fairness.tables import run_audit
 from fairconn.models.prediction.api import CrossPrediction
@@ -68,7 +68,7 @@ def audit(
     check_retraining(
         checked,
         study is not None,
-        bool(study and study.model.closed_form and not study.problem.settings.selects_edges),
+        bool(study and study.solver.closed_form and not study.problem.settings.selects_edges),
     )
     if study and len(people) != len(study.problem.targets):
         raise InputError(f"`people` has {len(people)} rows for {len(study.problem.targets)} people. Give one each.")
@@ -88,7 +88,7 @@ def audit(
     raw = study.problem.targets if study else people.reindex(columns=list(names)).to_numpy(float)
     variables = _columns(people, [*checked.match_on, *filter(None, [sites])])
     cohort, comparisons = (
-        Cohort(list(names), pd.DataFrame(columns), variables, sites, related, raw),
+        AuditData(list(names), pd.DataFrame(columns), variables, sites, related, raw),
         _comparisons(people, checked),
     )
     audited = run_audit(cohort, comparisons, people.index.to_numpy(), checked, seed)

@@ -64,7 +64,7 @@ def make_comparisons(
 
 
 @dataclass(frozen=True)
-class Cohort:
+class AuditData:
     """`predictions` has the columns person and target, as positions, with repeat, fold, observed and predicted.
 
     `variables` are matched on, as is `site`, the name of one of them, if given. `raw` is (people, targets):
@@ -138,7 +138,7 @@ class Matcher:
         return Sample(rows, focal, covariates, families[rows], matched, matched.count(pool)), costs, balance
 
 
-def matching_values(cohort: Cohort, target: int) -> np.ndarray:
+def matching_values(cohort: AuditData, target: int) -> np.ndarray:
     """The raw target of the people who were tested; failing that, the table's observed values."""
     observed, raw = cohort.moments[OBSERVED, target], cohort.raw[:, target]
     return observed if np.isnan(raw).all() else np.where(np.isnan(observed), np.nan, raw)

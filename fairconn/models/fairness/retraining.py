@@ -16,7 +16,7 @@ from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold
 from fairconn.models.prediction.metrics import score, standard_scores
-from fairconn.models.prediction.solution import Fit
+from fairconn.models.prediction.solution import FoldFit
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 from fairconn.models.prediction.whole_brain import haufe_loadings, training_rows
@@ -120,7 +120,7 @@ def retrain(
                     )
                 sums.sizes[number] += len(train), 1
                 for fit in fit_fold(
-                    study.model, View(study.features, Fold(problem, train, split.test, weights=weights))
+                    study.solver, View(study.features, Fold(problem, train, split.test, weights=weights))
                 ):
                     _add_predictions(sums, number, fit, common[:, fit.view.fold.columns])
                     if settings.patterns:
@@ -128,7 +128,7 @@ def retrain(
     return sums
 
 
-def _add_predictions(sums: Retrained, number: int, fit: Fit, observed: np.ndarray) -> None:
+def _add_predictions(sums: Retrained, number: int, fit: FoldFit, observed: np.ndarray) -> None:
     """Each model keeps its own errors, and all are scored on the main model's deconfounded target."""
     fold = fit.view.fold
     predicted = observed + fit.predicted - fold.y_test
@@ -138,7 +138,7 @@ def _add_predictions(sums: Retrained, number: int, fit: Fit, observed: np.ndarra
     sums.accuracy[number][:, fold.columns] += np.vstack([np.nan_to_num(scores), np.isfinite(scores[:1])])
 
 
-def _add_patterns(sums: Retrained, number: int, fit: Fit, comparison: Comparison, matched: np.ndarray) -> None:
+def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:
     """Correlate, across edges, the learned pattern with each group's matched test people's own association.
 
     Both are the edges times some loadings, so their correlation comes from the Gram matrix.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.models.fairness import gap
-from fairconn.models.fairness.groups import Cohort, Comparison, Matcher, matching_values
+from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, matching_values
 from fairconn.models.fairness.moments import GAP_METRICS, OBSERVED
 from fairconn.models.inference import fdr
 from fairconn.models.matching.balance import BALANCED
@@ -74,7 +74,7 @@ class Audited:
 
 
 def run_audit(
-    cohort: Cohort, comparisons: Sequence[Comparison], ids: np.ndarray, settings: Audit, seed: int
+    cohort: AuditData, comparisons: Sequence[Comparison], ids: np.ndarray, settings: Audit, seed: int
 ) -> Audited:
     rows, samples = {name: Rows(columns) for name, columns in _COLUMNS.items()}, []
     for comparison in comparisons:
@@ -91,7 +91,7 @@ def run_audit(
 
 
 def _audit_target(
-    cohort: Cohort, matcher: Matcher, target: int, ids: np.ndarray, seed: int, rows: Mapping[str, Rows]
+    cohort: AuditData, matcher: Matcher, target: int, ids: np.ndarray, seed: int, rows: Mapping[str, Rows]
 ) -> gap.Sample:
     name, settings = cohort.targets[target], matcher.settings
     key = {"comparison": matcher.comparison.name, "target": name}

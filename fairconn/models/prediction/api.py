@@ -12,13 +12,13 @@ from fairconn.errors import InputError
 from fairconn.models.confounds import as_table, codes_of
 from fairconn.models.prediction import design
 from fairconn.models.prediction.features import Features, copy_labels, count_regions, prepare_features
-from fairconn.models.prediction.fitting import count_draws, load_model
+from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.models.prediction.fold import Problem
 from fairconn.models.prediction.regionwise import predict_region_block
-from fairconn.models.prediction.solution import Model, Solution
+from fairconn.models.prediction.solution import Solution, Solver
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
-from fairconn.models.prediction.whole_brain import Outcome, predict_splits, predictions_table
+from fairconn.models.prediction.whole_brain import SplitResults, predict_splits, predictions_table
 from fairconn.settings.group import Prediction
 
 
@@ -26,7 +26,7 @@ from fairconn.settings.group import Prediction
 class Study:
     """Everything that fitting needs, checked."""
 
-    model: Model
+    solver: Solver
     features: Features
     problem: Problem
     splits: list[Split]
@@ -38,7 +38,7 @@ class CrossPrediction:
     """`predictions` and `accuracy` are the command's tables; people are named by their row, from 0."""
 
     study: Study
-    outcome: Outcome
+    outcome: SplitResults
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -51,7 +51,7 @@ class CrossPrediction:
 
     def patterns(self) -> tuple[np.ndarray, np.ndarray]:
         """(edges, targets) weights and Haufe patterns, each the mean over the splits."""
-        return self.outcome.patterns(self.study.features, self.study.model.closed_form == "correlation")
+        return self.outcome.patterns(self.study.features, self.study.solver.closed_form == "correlation")
 
 
 def as_edges(X: Any) -> np.ndarray:
@@ -68,12 +68,12 @@ def labels_of(values: Any, n_people: int, what: str) -> np.ndarray:
     return codes_of(table)
 
 
-def as_model(model: Any, settings: dict[str, Any]) -> tuple[Model, Prediction]:
+def as_model(model: Any, settings: dict[str, Any]) -> tuple[Solver, Prediction]:
     """A built-in model by name, or any scikit-learn regressor."""
     if isinstance(model, str):
         checked = Prediction(model=model, **settings)
-        return load_model(checked.model), checked
-    return Model(partial(_estimator_path, model)), Prediction(**settings)
+        return get_solver(checked.model), checked
+    return Solver(partial(_estimator_path, model)), Prediction(**settings)
 
 
 def _estimator_path(estimator: Any, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
@@ -138,7 +138,7 @@ def cross_predict(X: Any, y: Any, confounds: Any = None, **options: Any) -> Cros
     or any scikit-learn regressor. Other keywords are the command's prediction settings, such as `folds`.
     """
     study = prepare_study(X, y, confounds, **options)
-    return CrossPrediction(study, predict_splits(study.model, study.features, study.problem, study.splits))
+    return CrossPrediction(study, predict_splits(study.solver, study.features, study.problem, study.splits))
 
 
 def predict_regions(
@@ -150,5 +150,5 @@ def predict_regions(
     if len(names) != n_regions:
         raise InputError(f"X holds the edges of {n_regions} regions, and `regions` names {len(names)}. Give one each.")
     study = prepare_study(X, y, confounds, **{"model": "ridge"} | options)
-    outcome = predict_region_block(study.model, study.features, study.problem, study.splits, range(n_regions))
+    outcome = predict_region_block(study.solver, study.features, study.problem, study.splits, range(n_regions))
     return outcome.table(names, study.targets)

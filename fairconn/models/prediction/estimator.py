@@ -14,7 +14,7 @@ from fairconn.models.prediction.api import labels_of
 from fairconn.models.prediction.design import Relations, build_problem
 from fairconn.models.prediction.features import copy_labels, prepare_features
 from fairconn.models.prediction.fitted import fit_everybody
-from fairconn.models.prediction.fitting import load_model
+from fairconn.models.prediction.fitting import get_solver
 from fairconn.settings.group import Prediction
 
 
@@ -58,7 +58,7 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         related = rows if families is None else labels_of(families, len(edges), "families")
         relations = Relations(rows, related, 0 * rows).joined(copy_labels(features))
         problem = build_problem(targets.to_numpy(), coding.matrix(table), relations, settings, 0)
-        self.model_ = fit_everybody(load_model(settings.model), features, problem, list(targets), coding)
+        self.model_ = fit_everybody(get_solver(settings.model), features, problem, list(targets), coding)
         self._column: int | slice = 0 if np.ndim(y) == 1 else slice(None)
         self.coef_, self.penalty_ = self.model_.weights.T[self._column], self.model_.penalties[self._column]
         return self

@@ -9,7 +9,7 @@ from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.prediction.features import Features
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
-from fairconn.models.prediction.solution import Model
+from fairconn.models.prediction.solution import Solver
 from fairconn.models.prediction.view import View
 
 
@@ -55,7 +55,7 @@ class FittedModel:
 
 
 def fit_everybody(
-    model: Model, features: Features, problem: Problem, targets: list[str], coding: ConfoundCoding
+    model: Solver, features: Features, problem: Problem, targets: list[str], coding: ConfoundCoding
 ) -> FittedModel:
     (n_people, n_edges), n_targets = features.edges.shape, len(targets)
     weights, used = np.zeros((n_edges, n_targets)), np.zeros((n_edges, n_targets), bool)

@@ -11,7 +11,7 @@ from fairconn.models.prediction.fold import Fold
 from fairconn.models.prediction.permutation import same_pattern
 from fairconn.models.prediction.ridge import fit_closed_form
 from fairconn.models.prediction.selection import select_edges, selection_rule
-from fairconn.models.prediction.solution import Fit, Model, Solution
+from fairconn.models.prediction.solution import FoldFit, Solution, Solver
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
@@ -21,17 +21,17 @@ _PATIENCE = 3
 _DEFAULT_DRAWS = 1000
 
 
-def load_model(name: str) -> Model:
-    return import_module(f"fairconn.models.prediction.solvers.{name.replace('-', '_')}").MODEL
+def get_solver(name: str) -> Solver:
+    return import_module(f"fairconn.models.prediction.solvers.{name.replace('-', '_')}").SOLVER
 
 
-def count_draws(model: Model, settings: Prediction) -> int:
+def count_draws(model: Solver, settings: Prediction) -> int:
     if settings.permutations is not None:
         return settings.permutations
     return _DEFAULT_DRAWS if model.closed_form and not settings.selects_edges else 0
 
 
-def fit_fold(model: Model, view: View) -> Iterator[Fit]:
+def fit_fold(model: Solver, view: View) -> Iterator[FoldFit]:
     """Fits that together cover the fold's targets. Each one's `view.fold.columns` says which."""
     rule = selection_rule(model, view.fold.problem.settings, regional=view.chosen is not None)
     for fold in _target_groups(view.fold, model.batched and not rule):
@@ -59,7 +59,7 @@ def _target_groups(fold: Fold, batched: bool) -> list[Fold]:
     return [fold.only(np.flatnonzero(shared), np.ones(fold.n_train, bool)), *folds] if shared.any() else folds
 
 
-def _path(model: Model, view: View, y: np.ndarray, steps: Sequence[np.ndarray]) -> Iterator[Solution]:
+def _path(model: Solver, view: View, y: np.ndarray, steps: Sequence[np.ndarray]) -> Iterator[Solution]:
     if view.n_edges:
         return model.path(view, y, steps)
     nothing = Solution(np.zeros((len(view.fold.rows), y.shape[1])), np.zeros(y.shape[1]), np.zeros((0, y.shape[1])))
@@ -70,7 +70,7 @@ def _selected(view: View, rule: dict[str, float]) -> View:
     return view.restricted(next(select_edges(view, view.fold.y_train, rule))) if rule else view
 
 
-def _fit_by_refitting(model: Model, view: View, rule: dict[str, float]) -> Fit:
+def _fit_by_refitting(model: Solver, view: View, rule: dict[str, float]) -> FoldFit:
     fold = view.fold
     penalties, at_edge = _tune(model, view, rule)
     selected = _selected(view, rule)
@@ -89,10 +89,10 @@ def _fit_by_refitting(model: Model, view: View, rule: dict[str, float]) -> Fit:
         )
         return np.hstack([found.values[fold.n_train :] for found in solutions]) / unit
 
-    return Fit(selected, solution, penalties[:, 0], at_edge, null)
+    return FoldFit(selected, solution, penalties[:, 0], at_edge, null)
 
 
-def _tune(model: Model, view: View, rule: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
+def _tune(model: Solver, view: View, rule: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """Each target's penalty, by squared error in the inner folds. A path ends once every error keeps rising."""
     grids, n_targets = model.grids(view.fold.problem.settings), len(view.fold.columns)
     best, at_edge = np.tile(grids[0][0], (n_targets, 1)), np.zeros(n_targets, bool)

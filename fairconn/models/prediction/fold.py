@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairconn.models.prediction.splits import deal
+from fairconn.models.prediction.splits import assign_folds
 from fairconn.settings.group import Prediction
 
 _REFITTED_INNER_FOLDS = 5
@@ -113,7 +113,7 @@ class Fold:
         sites, groups = self.problem.sites, self.problem.families[self.train]
         if sites is not None and len(np.unique(sites[self.train])) > 1:
             groups = sites[self.train]
-        return deal(groups, count, np.random.default_rng([self.problem.settings.seed, 3])) if count else groups
+        return assign_folds(groups, count, np.random.default_rng([self.problem.settings.seed, 3])) if count else groups
 
     @cached_property
     def tuning_labels(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairconn.models.inference import fdr, permutation_p
 from fairconn.models.prediction.fold import Fold
-from fairconn.models.prediction.solution import Fit
+from fairconn.models.prediction.solution import FoldFit
 
 METRICS = ("r", "pcod", "nrmsd", "mae")
 LEAST_TESTED = 3
@@ -56,7 +56,7 @@ def shared_observed_draws(fold: Fold, target: int) -> tuple[np.ndarray, np.ndarr
     return _observed_draws(fold, target)
 
 
-def null_scores(fit: Fit, scored: np.ndarray, regional: bool = False) -> np.ndarray:
+def null_scores(fit: FoldFit, scored: np.ndarray, regional: bool = False) -> np.ndarray:
     """(2, the fit's targets, draws): r and nRMSD of the shuffled targets, and 0 for those not `scored`."""
     fold = fit.view.fold
     null = np.zeros((2, len(fold.columns), fold.problem.shuffled.shape[2]), np.float32)

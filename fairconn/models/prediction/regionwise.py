@@ -11,14 +11,14 @@ from fairconn.models.prediction import metrics
 from fairconn.models.prediction.features import Features, count_regions, edge_numbers
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
-from fairconn.models.prediction.solution import Model
+from fairconn.models.prediction.solution import Solver
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 from fairconn.models.prediction.whole_brain import training_rows
 
 
 @dataclass(frozen=True)
-class RegionOutcome:
+class RegionResults:
     """`scores` is (regions, METRICS, targets), and `p` is (regions, 2, targets), for r and nRMSD.
 
     `largest_null` is (blocks, targets, draws): the largest null r over each block's regions.
@@ -31,7 +31,7 @@ class RegionOutcome:
     shares: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["RegionOutcome"]) -> "RegionOutcome":
+    def join(cls, parts: Sequence["RegionResults"]) -> "RegionResults":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def table(self, regions: Sequence[str], targets: Sequence[str]) -> pd.DataFrame:
@@ -54,8 +54,8 @@ class RegionOutcome:
 
 
 def predict_region_block(
-    model: Model, features: Features, problem: Problem, splits: Sequence[Split], regions: Sequence[int]
-) -> RegionOutcome:
+    model: Solver, features: Features, problem: Problem, splits: Sequence[Split], regions: Sequence[int]
+) -> RegionResults:
     n_targets, n_people, draws = problem.shuffled.shape
     numbers = edge_numbers(count_regions(features.edges.shape[1]))
     scores = np.empty((len(splits), len(regions), len(metrics.METRICS), n_targets))
@@ -75,4 +75,4 @@ def predict_region_block(
     scored, means = np.isfinite(scores[:, 0, 0]).sum(axis=0).clip(1), metrics.mean_scores(scores)
     null /= scored[:, None]
     p = np.stack([permutation_p(means[:, 0], null[:, 0]), permutation_p(-means[:, 2], -null[:, 1])], axis=1)
-    return RegionOutcome(means, p, null[:, 0].max(axis=0, keepdims=True), shares / scored.astype(np.float32))
+    return RegionResults(means, p, null[:, 0].max(axis=0, keepdims=True), shares / scored.astype(np.float32))

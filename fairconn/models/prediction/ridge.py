@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fairconn.models.prediction.kernel import Kernel
-from fairconn.models.prediction.solution import Fit, Model, Solution, kernel_solution
+from fairconn.models.prediction.solution import FoldFit, Solution, Solver, kernel_solution
 from fairconn.models.prediction.tuning import held_out_errors
 from fairconn.models.prediction.view import View
 
@@ -14,9 +14,9 @@ from fairconn.models.prediction.view import View
 PENALTIES = np.geomspace(1e3, 1e-3, 16)
 
 
-def ridge_model(kernel: str) -> Model:
+def ridge_model(kernel: str) -> Solver:
     grid = np.column_stack([PENALTIES, np.zeros_like(PENALTIES)])
-    return Model(partial(_path, kernel == "correlation"), lambda settings: [grid], True, closed_form=kernel)
+    return Solver(partial(_path, kernel == "correlation"), lambda settings: [grid], True, closed_form=kernel)
 
 
 def _path(correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
@@ -24,11 +24,11 @@ def _path(correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.n
     return (Ridge(kernel, y, step[:, 0]).solution for step in penalties)
 
 
-def fit_closed_form(view: View, correlation: bool) -> Fit:
+def fit_closed_form(view: View, correlation: bool) -> FoldFit:
     kernel = Kernel(view, correlation)
     best = held_out_errors(kernel, view.fold.y_train, PENALTIES).argmin(axis=0)
     ridge = Ridge(kernel, view.fold.y_train, PENALTIES[best])
-    return Fit(view, ridge.solution, PENALTIES[best], np.isin(best, [0, len(PENALTIES) - 1]), ridge.null)
+    return FoldFit(view, ridge.solution, PENALTIES[best], np.isin(best, [0, len(PENALTIES) - 1]), ridge.null)
 
 
 class Ridge:

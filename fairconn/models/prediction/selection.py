@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from fairconn.models.prediction.solution import Model
+from fairconn.models.prediction.solution import Solver
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
 
-def selection_rule(model: Model, settings: Prediction, regional: bool) -> dict[str, float]:
+def selection_rule(model: Solver, settings: Prediction, regional: bool) -> dict[str, float]:
     """The user's rule, or else the model's own. A region's few edges are not ranked."""
     given = {name: getattr(settings, f"select_{name}") for name in ("top", "share", "p")}
     own = {name: value for name, value in model.selection.items() if name == "p" or not regional}

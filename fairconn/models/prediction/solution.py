@@ -44,7 +44,7 @@ def kernel_solution(kernel: Kernel, dual: np.ndarray, intercept: np.ndarray) -> 
 
 
 @dataclass(frozen=True)
-class Model:
+class Solver:
     """A way to fit deconfounded targets.
 
     `path(view, y, penalties)` yields a Solution for (training, k) targets at each (k, 2) row of penalties in
@@ -62,7 +62,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Fit:
+class FoldFit:
     """A tuned fit of the view's targets. `null(target)` gives the (test, draws) predictions of its shuffles."""
 
     view: View

@@ -33,7 +33,7 @@ def fuse(*labelings: np.ndarray) -> np.ndarray:
     return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
-def deal(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+def assign_folds(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each person's fold. Groups go whole, in random order but large ones first, to the smallest fold."""
     _, inverse, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = rng.permutation(len(sizes))
@@ -65,7 +65,7 @@ def family_splits(families: np.ndarray, n_folds: int, repeats: int, seed: int) -
     if (n_families := len(np.unique(families))) < n_folds:
         raise InputError(f"There are {n_families} families for {n_folds} folds. Lower --folds, or check --families.")
     return labelled_splits(
-        [deal(families, n_folds, np.random.default_rng([seed, i])) for i in range(repeats)], families
+        [assign_folds(families, n_folds, np.random.default_rng([seed, i])) for i in range(repeats)], families
     )
 
 
@@ -86,6 +86,6 @@ def site_splits(sites: np.ndarray, n_sets: int, held_out: int | None, seed: int)
             f"Holding out {held_out} of {n_sets} sets of sites must leave some for training, in at most "
             f"{MOST_SPLITS:,} ways. Change --held-out or --folds."
         )
-    sets = deal(sites, n_sets, np.random.default_rng(seed))
+    sets = assign_folds(sites, n_sets, np.random.default_rng(seed))
     choices = combinations(range(n_sets), held_out)
     return [Split(repeat, 1, np.flatnonzero(np.isin(sets, chosen))) for repeat, chosen in enumerate(choices, 1)]

@@ -10,7 +10,7 @@ from fairconn.models.prediction import metrics
 from fairconn.models.prediction.features import Features
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
-from fairconn.models.prediction.solution import Fit, Model
+from fairconn.models.prediction.solution import FoldFit, Solver
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 
@@ -18,7 +18,7 @@ _SUMMED = ("null", "haufe", "dual", "weights")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SplitResults:
     """`observed` and `predicted` are (tested, targets), split after split; the next three start with splits.
 
     The rest are sums over the splits. `haufe` and `dual` are (people, targets) loadings that give the patterns
@@ -36,7 +36,7 @@ class Outcome:
     weights: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
+    def join(cls, parts: Sequence["SplitResults"]) -> "SplitResults":
         found = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
         return cls(
             *(np.sum(arrays, axis=0) if name in _SUMMED else np.concatenate(arrays) for name, arrays in found.items())
@@ -64,7 +64,7 @@ def training_rows(problem: Problem, split: Split) -> np.ndarray:
     return np.delete(np.arange(len(problem.targets)), split.test)
 
 
-def haufe_loadings(fit: Fit) -> np.ndarray:
+def haufe_loadings(fit: FoldFit) -> np.ndarray:
     """(people, targets), whose product with the edges is cov(edge, fit) / var(fit) on the training rows."""
     fold = fit.view.fold
     fitted = fit.solution.values[: fold.n_train]
@@ -74,12 +74,12 @@ def haufe_loadings(fit: Fit) -> np.ndarray:
 
 
 def predict_splits(
-    model: Model, features: Features, problem: Problem, splits: Sequence[Split], explain: bool = True
-) -> Outcome:
+    model: Solver, features: Features, problem: Problem, splits: Sequence[Split], explain: bool = True
+) -> SplitResults:
     n_targets, n_people, draws = problem.shuffled.shape
     starts = np.cumsum([0, *(len(split.test) for split in splits)])
     explicit = explain and (not model.batched or problem.settings.selects_edges)
-    outcome = Outcome(
+    outcome = SplitResults(
         observed=np.full((starts[-1], n_targets), np.nan),
         predicted=np.full((starts[-1], n_targets), np.nan),
         scores=np.empty((len(splits), len(metrics.METRICS), n_targets)),
@@ -103,7 +103,7 @@ def predict_splits(
     return outcome
 
 
-def _add_patterns(outcome: Outcome, fit: Fit, explicit: bool) -> None:
+def _add_patterns(outcome: SplitResults, fit: FoldFit, explicit: bool) -> None:
     view, solution, targets = fit.view, fit.solution, fit.view.fold.columns
     outcome.haufe[:, targets] += haufe_loadings(fit)
     if not explicit and solution.dual is not None:
@@ -115,7 +115,7 @@ def _add_patterns(outcome: Outcome, fit: Fit, explicit: bool) -> None:
 
 
 def predictions_table(
-    people: pd.DataFrame, targets: list[str], splits: Sequence[Split], outcome: Outcome
+    people: pd.DataFrame, targets: list[str], splits: Sequence[Split], outcome: SplitResults
 ) -> pd.DataFrame:
     """One row for each target, split and tested person who has the target. `people` holds the ID columns."""
     tested, sizes = np.concatenate([split.test for split in splits]), [len(split.test) for split in splits]

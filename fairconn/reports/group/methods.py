@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairconn.models.prediction.fitting import load_model
+from fairconn.models.prediction.fitting import get_solver
 from fairconn.models.prediction.selection import selection_rule
 from fairconn.reports.group.results import Results
 from fairconn.reports.methods import counted, describe_recipe, in_words, references
@@ -92,7 +92,7 @@ def _fitting(settings: Mapping[str, Any], n_splits: int, unit: str) -> Iterator[
         "share": "the strongest {:.0%} of edges",
         "p": "the edges with p < {}",
     }
-    model = load_model(settings["model"])
+    model = get_solver(settings["model"])
     rule = selection_rule(model, Prediction.from_values(settings), regional=False)
     kept = [rules[name].format(value) for name, value in rule.items()]
     yield from (f"Each training set kept {text}." for text in kept)

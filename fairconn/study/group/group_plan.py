@@ -15,7 +15,7 @@ from fairconn.io.files import digest, sweep_partials
 from fairconn.io.phenotypes import PhenotypeTables
 from fairconn.models.fairness.api import check_retraining
 from fairconn.models.prediction import design
-from fairconn.models.prediction.fitting import count_draws, load_model
+from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.settings.common import Execution, Selection
 from fairconn.settings.declare import declarations
 from fairconn.settings.group import Analysis, Audit, Extras, Phenotypes, Prediction, Variables
@@ -96,7 +96,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
         )
     study, settings = plan_study(values, tables, finder), Audit.from_values(values)
     prediction = study.main.prediction
-    weighs = bool(load_model(prediction.model).closed_form) and not prediction.selects_edges
+    weighs = bool(get_solver(prediction.model).closed_form) and not prediction.selects_edges
     check_retraining(settings, bool(study.sources) and not study.extras.apply_model, weighs)
     if study.sources:
         design.check_size(*_size(study), resources.memory_gb(execution))
@@ -126,7 +126,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
 def _size(study: StudyPlan) -> tuple[int, int, int, int]:
     """People, edges, targets and draws."""
     n_regions = max(map(len, study.regions.values()), default=0)
-    draws = max(count_draws(load_model(p.prediction.model), p.prediction) for p in study.pipelines[:2])
+    draws = max(count_draws(get_solver(p.prediction.model), p.prediction) for p in study.pipelines[:2])
     return len(study.targets), n_regions * (n_regions - 1) // 2, study.targets.shape[1], draws
 
 

@@ -19,9 +19,9 @@ from fairconn.models.fairness.retraining import Retrained, list_populations
 from fairconn.models.prediction import applied, comparison, interpretation
 from fairconn.models.prediction.design import site_confound
 from fairconn.models.prediction.fitted import fit_everybody
-from fairconn.models.prediction.regionwise import RegionOutcome
+from fairconn.models.prediction.regionwise import RegionResults
 from fairconn.models.prediction.splits import fuse
-from fairconn.models.prediction.whole_brain import Outcome, predictions_table
+from fairconn.models.prediction.whole_brain import SplitResults, predictions_table
 from fairconn.study.group.audit_plan import AuditPlan
 from fairconn.study.group.study import StudyPlan
 from fairconn.study.group.study_store import StudyStore
@@ -109,7 +109,7 @@ def applied_results(store: StudyStore, edge_file: Path) -> Results:
 def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Results:
     """`blocks` holds each pipeline's outcomes, in order."""
     plan, study = store.plan, store.study(store.plan.main)
-    outcome, regions = Outcome.join(blocks[0]), plan.regions[plan.main.sources]
+    outcome, regions = SplitResults.join(blocks[0]), plan.regions[plan.main.sources]
     people = plan.roster.identify(plan.roster.visits)
     tested = np.mean([len(split.test) for split in study.splits])
     results = Results(
@@ -120,7 +120,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
         facts={"draws": study.problem.shuffled.shape[2], "splits": len(study.splits)},
     )
     describe_study(plan, results, study.problem.families, store.copies)
-    weights, haufe = outcome.patterns(study.features, study.model.closed_form == "correlation")
+    weights, haufe = outcome.patterns(study.features, study.solver.closed_form == "correlation")
     values = {"weight": weights, "haufe": haufe}
     results.writers.append(
         lambda folder: write_arrays(
@@ -132,7 +132,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
         results.tables["network_patterns"] = interpretation.by_network(networks, study.targets, values)
     if plan.extras.save_model:
         coding = ConfoundCoding.learn(plan.confounds, plan.terms_of(plan.main))
-        fitted = fit_everybody(study.model, study.features, study.problem, study.targets, coding)
+        fitted = fit_everybody(study.solver, study.features, study.problem, study.targets, coding)
         results.writers.append(
             lambda folder: model_file.save_model(folder / "model.npz", fitted, regions, plan.main.sources.kind)
         )
@@ -144,7 +144,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
 def _add_maps(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, families: np.ndarray) -> None:
     plan = store.plan
     maps = {
-        pipeline.name: RegionOutcome.join(blocks[i]) for i, pipeline in enumerate(plan.pipelines) if pipeline.regional
+        pipeline.name: RegionResults.join(blocks[i]) for i, pipeline in enumerate(plan.pipelines) if pipeline.regional
     }
     if not maps:
         return
@@ -174,7 +174,7 @@ def _add_grid(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: R
     plan, tables, scores = store.plan, [], {}
     for number, pipeline in enumerate(plan.pipelines):
         if number and not pipeline.regional:
-            outcome = Outcome.join(blocks[number])
+            outcome = SplitResults.join(blocks[number])
             accuracy = outcome.accuracy(plan.target_names, plan.targets.to_numpy())[
                 ["target", "n", "r", "pcod", "inv_nrmsd", "mae"]
             ]

@@ -13,7 +13,7 @@ from fairconn.io.files import atomic, digest
 from fairconn.models.prediction import design
 from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.features import Features, copy_labels, edge_numbers, prepare_features
-from fairconn.models.prediction.fitting import count_draws, load_model
+from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.models.prediction.fold import Problem
 from fairconn.settings.grid import Pipeline
 from fairconn.settings.group import Sources
@@ -100,7 +100,7 @@ class StudyStore:
         )
 
     def _draws(self, pipeline: Pipeline) -> int:
-        return count_draws(load_model(pipeline.prediction.model), pipeline.prediction)
+        return count_draws(get_solver(pipeline.prediction.model), pipeline.prediction)
 
     def _shuffles(self, pipeline: Pipeline) -> Path:
         return self._array("shuffled", [self.plan.terms_of(pipeline), self._draws(pipeline)])
@@ -129,7 +129,7 @@ class StudyStore:
             mapped(self._shuffles(pipeline)) if self._draws(pipeline) else none,
         )
         return Study(
-            load_model(pipeline.prediction.model),
+            get_solver(pipeline.prediction.model),
             features,
             problem,
             self._design["splits"],

@@ -1,1 +1,1 @@
-"""One module for each name in `fairconn.settings.group.MODELS`, holding a `MODEL`."""
+"""One module for each name in `fairconn.settings.group.MODELS`, holding a `SOLVER`."""

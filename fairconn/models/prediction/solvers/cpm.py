@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fairconn.models.prediction.solution import Model, Solution
+from fairconn.models.prediction.solution import Solution, Solver
 from fairconn.models.prediction.view import View
 
 
@@ -16,4 +16,4 @@ def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterato
     yield Solution(sums @ slopes, np.zeros(1), sets @ slopes)
 
 
-MODEL = Model(_path, selection={"p": 0.01})
+SOLVER = Solver(_path, selection={"p": 0.01})

@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-from fairconn.models.prediction.solution import Model, Solution
+from fairconn.models.prediction.solution import Solution, Solver
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
@@ -68,4 +68,4 @@ def _solve(edges: np.ndarray, target: np.ndarray, threshold: float, ratio: float
         return enet_path(edges, target, l1_ratio=ratio, alphas=[threshold / ratio], coef_init=start, **options)[1][:, 0]
 
 
-MODEL = Model(_path, _grids)
+SOLVER = Solver(_path, _grids)

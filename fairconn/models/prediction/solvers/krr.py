@@ -2,4 +2,4 @@
 
 from fairconn.models.prediction.ridge import ridge_model
 
-MODEL = ridge_model("correlation")
+SOLVER = ridge_model("correlation")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import linalg
 
-from fairconn.models.prediction.solution import Model, Solution
+from fairconn.models.prediction.solution import Solution, Solver
 from fairconn.models.prediction.view import View
 
 
@@ -15,4 +15,4 @@ def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterato
     yield Solution(edges @ weights, np.zeros(y.shape[1]), weights)
 
 
-MODEL = Model(_path, selection={"top": 500})
+SOLVER = Solver(_path, selection={"top": 500})

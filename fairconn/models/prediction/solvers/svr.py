@@ -11,7 +11,7 @@ import numpy as np
 
 from fairconn.errors import InputError
 from fairconn.models.prediction.kernel import Kernel
-from fairconn.models.prediction.solution import Model, Solution, kernel_solution
+from fairconn.models.prediction.solution import Solution, Solver, kernel_solution
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
@@ -118,4 +118,4 @@ def _dual_value(
     return step[:, 0] * linear - 0.5 * step[:, 0] ** 2 * ((balanced @ vectors) ** 2 @ values)
 
 
-MODEL = Model(_path, _grids, batched=True)
+SOLVER = Solver(_path, _grids, batched=True)
