@@ -12,7 +12,7 @@ from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.predictions import read_own_predictions
 from fairconn.models.fairness.groups import AuditData
 from fairconn.models.fairness.retraining import Retrained, retrain, retrained_tables
-from fairconn.models.fairness.tables import run_audit
+from fairconn.models.fairness.tables import matched_mask, run_audit
 from fairconn.study.group.study_results import population_patterns
 from fairconn.study.group.study_store import StudyStore, stash, unstash
 
@@ -65,7 +65,8 @@ class Retrain(SimpleInterface):
         )
         study, samples = store.study(store.plan.main), unstash(self.inputs.audited_file).samples[number]
         splits = [study.splits[i] for i in in_block(len(study.splits), self.inputs.block)]
-        sums = retrain(study, splits, audit.comparisons[number], samples, audit.settings)
+        matched = matched_mask(samples, len(study.problem.targets))
+        sums = retrain(study, splits, audit.comparisons[number], matched, audit.settings)
         self._results["result_file"] = stash(Path(runtime.cwd, "retrained.pickle"), (number, sums))
         return runtime
 

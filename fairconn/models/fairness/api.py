@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, make_comparisons
+from fairconn.models.fairness.groups import AuditData, Comparison, make_comparisons, match_pairs
 from fairconn.models.fairness.retraining import retrain, retrained_tables
-from fairconn.models.fairness.tables import run_audit
+from fairconn.models.fairness.tables import matched_mask, run_audit
 from fairconn.models.prediction.api import CrossPrediction
 from fairconn.models.prediction.splits import fuse
 from fairconn.settings.group import Audit
@@ -38,11 +38,11 @@ def match(
     """
     checked = Audit(compare=(tuple(compare),), **settings)
     variables = _columns(people, [*checked.match_on, *filter(None, [sites])])
-    matcher = Matcher(variables, sites, _comparisons(people, checked)[0], checked)
-    values, one_fold = _columns(people, [target])[target].to_numpy(float), np.zeros((1, len(people)), int)
-    sample, costs, _ = matcher.sample(values, np.arange(len(people)), lambda: one_fold)
-    focal, reference = (people.index[sample.rows[side]] for side in sample.matched.pairs.T)
-    return pd.DataFrame({"focal": focal, "reference": reference, "cost": costs})
+    comparison = _comparisons(people, checked)[0]
+    pairs = match_pairs(variables, sites, comparison, _columns(people, [target])[target].to_numpy(float), checked)
+    return pd.DataFrame(
+        {"focal": people.index[pairs.focal], "reference": people.index[pairs.reference], "cost": pairs.cost}
+    )
 
 
 def audit(
@@ -94,7 +94,10 @@ def audit(
     audited = run_audit(cohort, comparisons, people.index.to_numpy(), checked, seed)
     if not (study and checked.retrains):
         return audited.tables
-    results = [retrain(study, study.splits, *pair, checked) for pair in zip(comparisons, audited.samples, strict=True)]
+    results = [
+        retrain(study, study.splits, comparison, matched_mask(samples, len(people)), checked)
+        for comparison, samples in zip(comparisons, audited.samples, strict=True)
+    ]
     return audited.tables | retrained_tables(results, comparisons, audited.samples, cohort.targets, checked)
 
 

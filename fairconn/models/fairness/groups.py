@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,6 +137,26 @@ class Matcher:
         costs = np.abs(scores[matched.pairs[:, 0]] - scores[matched.pairs[:, 1]]).mean(axis=1)
         balance = measure_balance(np.column_stack([values[rows], covariates]), focal, matched, families[rows])
         return Sample(rows, focal, covariates, families[rows], matched, matched.count(pool)), costs, balance
+
+
+class Pairs(NamedTuple):
+    """Matched pairs: row numbers among all the people, and each pair's mean difference in SDs."""
+
+    focal: np.ndarray
+    reference: np.ndarray
+    cost: np.ndarray
+
+
+def match_pairs(
+    variables: pd.DataFrame, site: str | None, comparison: Comparison, values: np.ndarray, settings: Audit
+) -> Pairs:
+    """Match two groups on one target's values and the variables, without any predictions."""
+    n_people = len(values)
+    matcher = Matcher(variables, site, comparison, settings)
+    one_fold = np.zeros((1, n_people), int)
+    sample, costs, _ = matcher.sample(values, np.arange(n_people), lambda: one_fold)
+    focal, reference = sample.rows[sample.matched.pairs].T
+    return Pairs(focal, reference, costs)
 
 
 def matching_values(cohort: AuditData, target: int) -> np.ndarray:

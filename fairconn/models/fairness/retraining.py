@@ -46,21 +46,33 @@ def list_populations(settings: Audit) -> list[Population]:
 
 @dataclass(frozen=True)
 class Retrained:
-    """Sums over splits and draws, with the populations on the first axis, and each one's count last.
+    """Sums over splits and draws, with the populations on the first axis."""
 
-    `moments` is (populations, 5 + 1, targets, people), `accuracy` is (populations, r and pcod + 1, targets),
-    `similarity` is (populations, focal and reference + 1, targets), and `sizes` is (populations, 1 + 1).
-    `haufe` is (populations, people, targets) loadings, counted as `sizes` is.
-    """
-
-    moments: np.ndarray
-    accuracy: np.ndarray
-    similarity: np.ndarray
-    sizes: np.ndarray
-    haufe: np.ndarray
+    observed: np.ndarray
+    predicted: np.ndarray
+    observed_squared: np.ndarray
+    predicted_squared: np.ndarray
+    product: np.ndarray
+    n_tested: np.ndarray
+    r: np.ndarray
+    pcod: np.ndarray
+    n_scored: np.ndarray
+    focal_similarity: np.ndarray
+    reference_similarity: np.ndarray
+    n_compared: np.ndarray
+    haufe_loadings: np.ndarray
+    n_train: np.ndarray
+    n_models: np.ndarray
 
     def __add__(self, other: "Retrained") -> "Retrained":
         return Retrained(*(own + getattr(other, name) for name, own in vars(self).items()))
+
+    def moment_sums(self) -> list[np.ndarray]:
+        return [self.observed, self.predicted, self.observed_squared, self.predicted_squared, self.product]
+
+    def mean_haufe_loadings(self) -> np.ndarray:
+        """Give the (populations, people, targets) loadings of each population's mean Haufe pattern."""
+        return self.haufe_loadings / self.n_models[:, None, None]
 
 
 def balancing_weights(comparison: Comparison, train: np.ndarray, strength: float) -> np.ndarray:
@@ -93,18 +105,15 @@ def retrain(
     study: Study,
     splits: Sequence[Split],
     comparison: Comparison,
-    samples: Sequence[gap.Sample],
+    matched: np.ndarray,
     settings: Audit,
 ) -> Retrained:
     problem, populations = study.problem, list_populations(settings)
     n_people, n_targets = problem.targets.shape
-    shapes = [(6, n_targets, n_people), (3, n_targets), (3, n_targets), (2,), (n_people, n_targets)]
+    shapes = [(n_targets, n_people)] * 6 + [(n_targets,)] * 6 + [(n_people, n_targets), (), ()]
     sums = Retrained(*(np.zeros((len(populations), *shape)) for shape in shapes))
     sites = np.zeros(n_people, int) if problem.sites is None else problem.sites
     keys = np.random.default_rng([problem.settings.seed, 13]).random((settings.training_draws, n_people))
-    matched = np.zeros((n_people, n_targets), bool)
-    for target, sample in enumerate(samples):
-        matched[sample.rows[sample.kept], target] = True
     for split in splits:
         everybody = training_rows(problem, split)
         common = Fold(problem, everybody, split.test).y_test
@@ -118,7 +127,8 @@ def retrain(
                         f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. Leave out "
                         "--training-population."
                     )
-                sums.sizes[number] += len(train), 1
+                sums.n_train[number] += len(train)
+                sums.n_models[number] += 1
                 for fit in fit_fold(
                     study.solver, View(study.features, Fold(problem, train, split.test, weights=weights))
                 ):
@@ -133,9 +143,12 @@ def _add_predictions(sums: Retrained, number: int, fit: FoldFit, observed: np.nd
     fold = fit.view.fold
     predicted = observed + fit.predicted - fold.y_test
     terms = np.concatenate([np.nan_to_num(m.terms(observed.T, predicted.T)), ~np.isnan(observed.T)[None]])
-    sums.moments[number][:, fold.columns[:, None], fold.test] += terms
+    for total, term in zip([*sums.moment_sums(), sums.n_tested], terms, strict=True):
+        total[number][fold.columns[:, None], fold.test] += term
     scores = score(observed, predicted)[:2]
-    sums.accuracy[number][:, fold.columns] += np.vstack([np.nan_to_num(scores), np.isfinite(scores[:1])])
+    sums.r[number, fold.columns] += np.nan_to_num(scores[0])
+    sums.pcod[number, fold.columns] += np.nan_to_num(scores[1])
+    sums.n_scored[number, fold.columns] += np.isfinite(scores[0])
 
 
 def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:
@@ -145,7 +158,7 @@ def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Compar
     """
     features, fold = fit.view.features, fit.view.fold
     learned = haufe_loadings(fit)
-    sums.haufe[number][:, fold.columns] += learned
+    sums.haufe_loadings[number][:, fold.columns] += learned
     loadings, enough = [learned], np.ones(len(fold.columns), bool)
     for side in (comparison.focal, comparison.reference):
         tested = matched[np.ix_(fold.test, fold.columns)] & side[fold.test, None]
@@ -163,7 +176,9 @@ def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Compar
     similarity = np.array([(learned * product).sum(axis=0) for product in products[1:]]) / (
         lengths[0] * lengths[1:]
     ).clip(1e-300)
-    sums.similarity[number][:, fold.columns] += np.vstack([similarity * enough, enough])
+    sums.focal_similarity[number, fold.columns] += similarity[0] * enough
+    sums.reference_similarity[number, fold.columns] += similarity[1] * enough
+    sums.n_compared[number, fold.columns] += enough
 
 
 def retrained_tables(
@@ -182,9 +197,9 @@ def retrained_tables(
     }
     for sums, comparison, own_samples in zip(results, comparisons, samples, strict=True):
         with np.errstate(invalid="ignore"):
-            moments, accuracy, similarity, sizes = (
-                a[:, :-1] / a[:, -1:] for a in (sums.moments, sums.accuracy, sums.similarity, sums.sizes)
-            )
+            moments = np.stack(sums.moment_sums(), axis=1) / sums.n_tested[:, None]
+            accuracy = np.stack([sums.r, sums.pcod], axis=1) / sums.n_scored[:, None]
+            similarity = np.stack([sums.focal_similarity, sums.reference_similarity], axis=1) / sums.n_compared[:, None]
         for number, population in enumerate(list_populations(settings)):
             for target, sample in enumerate(own_samples):
                 key = {"comparison": comparison.name, "target": targets[target], "n_pairs": sample.n_pairs}
@@ -193,7 +208,7 @@ def retrained_tables(
                 labels = {
                     "focal_share": population.share,
                     "strength": population.strength,
-                    "n_train": round(sizes[number, 0]),
+                    "n_train": round(sums.n_train[number] / sums.n_models[number]),
                 }
                 table = "mitigation" if population.share is None else "training_population"
                 rows[table].add(key, found, overall, labels, {"metric": m.GAP_METRICS})

@@ -90,6 +90,27 @@ def run_audit(
     return Audited(tables, samples)
 
 
+def match_samples(data: AuditData, comparisons: Sequence[Comparison], settings: Audit) -> list[list[gap.Sample]]:
+    """Match the groups as `run_audit` does, without testing anything."""
+    samples = []
+    for comparison in comparisons:
+        matcher = Matcher(data.variables, data.site, comparison, settings)
+        by_target = []
+        for target in range(len(data.targets)):
+            sample, _, _ = matcher.sample(matching_values(data, target), data.families, partial(data.folds, target))
+            by_target.append(sample)
+        samples.append(by_target)
+    return samples
+
+
+def matched_mask(samples: Sequence[gap.Sample], n_people: int) -> np.ndarray:
+    """Say who was matched, as (n_people, n_targets) booleans, from one comparison's samples."""
+    matched = np.zeros((n_people, len(samples)), bool)
+    for target, sample in enumerate(samples):
+        matched[sample.rows[sample.kept], target] = True
+    return matched
+
+
 def _audit_target(
     cohort: AuditData, matcher: Matcher, target: int, ids: np.ndarray, seed: int, rows: Mapping[str, Rows]
 ) -> gap.Sample:

@@ -196,12 +196,7 @@ def population_patterns(
         plan.regions[plan.main.sources],
         [one.name for one in list_populations(audit.settings)],
     )
-    haufe = np.array(
-        [
-            [features.project(own / count, np.float32) for own, count in zip(one.haufe, one.sizes[:, 1], strict=True)]
-            for one in sums
-        ]
-    )
+    haufe = np.array([[features.project(own, np.float32) for own in one.mean_haufe_loadings()] for one in sums])
     names = {"comparisons": [comparison.name for comparison in audit.comparisons], "populations": populations}
     tables = [
         interpretation.by_network(networks, plan.target_names, {"haufe": edges}).assign(
