@@ -50,7 +50,7 @@ def _convert(table: dict[str, Any], known: set[str], path: Path) -> dict[str, An
         try:
             values[name] = declared.convert(value)
         except UsageError as error:
-            raise UsageError(f"{path}: {error}") from None
+            raise UsageError(f"{path}: {error.message}") from None
     return values
 
 

@@ -37,7 +37,7 @@ class PhenotypeTables:
             except InputError as error:
                 if settings.phenotypes or path.name == "participants.tsv":
                     raise
-                self.unread.append(str(error))
+                self.unread.append(error.message)
         self._indexes = [_index(table) for table in self.tables]
         self._quality: dict[str, dict[Visit, float]] = {}
         if settings.id_column and self.tables and not self.has(settings.id_column):
