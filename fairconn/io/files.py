@@ -15,12 +15,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 from pyarrow import csv
 
 from fairconn.errors import InputError
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"[=@]|[+-](?!\d*\.?\d+$)")
+_UNFINISHED = re.compile(r"\.\w+\.(?P<host>\w+)\.(?P<process>\d+)\.partial")
 _STRUCTURAL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "'"})
 
 
@@ -28,11 +30,13 @@ _STRUCTURAL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "'"})
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden name beside `path`, which replaces `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(4)}.{_host()}.{os.getpid()}.partial")
+    partial = path.with_name(unfinished_name())
     try:
         yield partial
         partial.replace(path)
     except OSError as error:
+        if error.filename is not None and Path(error.filename) != partial:
+            raise  # it is about some other file, such as an input
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
@@ -43,12 +47,22 @@ def _host() -> str:
     return digest(platform.node())[:6]
 
 
+def unfinished_name() -> str:
+    """Make a new hidden name that says which process, on which machine, is writing under it."""
+    return f".{secrets.token_hex(4)}.{_host()}.{os.getpid()}.partial"
+
+
+def is_abandoned(path: Path) -> bool:
+    """Whether a path has an `unfinished_name` from a process of this machine that has ended."""
+    match = _UNFINISHED.fullmatch(path.name)
+    return match is not None and match["host"] == _host() and not _is_running(int(match["process"]))
+
+
 def sweep_partials(paths: Iterable[Path]) -> None:
     """Delete what killed commands left half written: those of this host that are gone, and any over an hour old."""
     for path in paths:
-        with suppress(OSError, ValueError):
-            host, process = path.name.split(".")[2:4]
-            if (host == _host() and not _is_running(int(process))) or time.time() - path.stat().st_mtime > 3600:
+        with suppress(OSError):
+            if is_abandoned(path) or time.time() - path.stat().st_mtime > 3600:
                 path.unlink()
 
 
@@ -142,6 +156,12 @@ def fingerprint(paths: Iterable[Path]) -> str:
     """A hash that changes when any of the files is replaced or edited."""
     stats = ((path, path.stat()) for path in paths)
     return digest([(os.fspath(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats])
+
+
+def checksum(path: Path) -> str:
+    """Hash a file's bytes, about as fast as they can be read. Copying or touching the file does not change it."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
 
 
 def content_digest(paths: Iterable[Path]) -> str:
