@@ -27,8 +27,7 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
         print(notice, flush=True)
     if plan.predicts or plan.audit or plan.cohort or not (folder.path / "report.html").exists():
         workflow = build_group_wf(plan)
-        workflow.base_dir = str(plan.store)
-        if failures := run_with_progress(workflow, execution, "Group"):
+        if failures := list(run_with_progress(workflow, execution, "Group").values()):
             for message in dict.fromkeys(failure.message for failure in failures):
                 print(f"fairconn: error: {message}", file=sys.stderr)
             return failures[0].exit_code

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from fairconn.cli.parser import build_parser
-from fairconn.errors import InputError, LevelError, MissingInputError, OutputError, UsageError, suggest
+from fairconn.errors import Failure, InputError, LevelError, MissingInputError, OutputError, UsageError, suggest
 from fairconn.settings.levels import DECLARED, LEVELS, names_at
 from fairconn.settings.study_file import read_study_file
 
@@ -24,16 +24,12 @@ def run_command(command: Callable[[], int]) -> int:
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     try:
         return command()
-    except InputError as error:
-        message, code = str(error), error.exit_code
-    except FileNotFoundError as error:
-        message, code = f"{error.filename or error} does not exist. Check the path.", 66
-    except OSError as error:
-        message, code = f"{error}. Mend that and rerun; finished work is kept.", 74
+    except (InputError, OSError, MemoryError) as error:
+        failure = Failure.from_error(error)
     except KeyboardInterrupt:
-        message, code = "Interrupted. Rerun the same command to resume.", 130
-    print(f"fairconn: error: {message}", file=sys.stderr)
-    return code
+        failure = Failure("Interrupted. Rerun the same command to resume.", 130)
+    print(f"fairconn: error: {failure.message}", file=sys.stderr)
+    return failure.exit_code
 
 
 def _run(argv: list[str] | None) -> int:

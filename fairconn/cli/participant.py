@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairconn import atlases
 from fairconn.atlases.export import write_atlas
@@ -14,7 +14,6 @@ from fairconn.io import layouts, provenance
 from fairconn.io.dataset import atlas_folder, describe_dataset
 from fairconn.io.files import digest, sweep_partials
 from fairconn.io.images import open_bold
-from fairconn.pipelines.engine import Failure
 from fairconn.pipelines.participant import init_cohort_wf
 from fairconn.reports.participant import write_participant_report
 from fairconn.settings.common import Execution, Selection
@@ -24,6 +23,12 @@ from fairconn.study import resources
 from fairconn.study.participant import derivatives
 from fairconn.study.participant.extraction import load_layers
 from fairconn.study.participant.plan import Plan, plan_participant
+
+
+class Failure(NamedTuple):
+    node: str
+    message: str
+    exit_code: int
 
 
 def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
@@ -63,7 +68,7 @@ def _plan(
         except NothingSelectedError as error:
             unselected.append(error)
         except InputError as error:
-            failures.append(Failure(f"sub-{participant}", str(error), error.exit_code))
+            failures.append(Failure(f"sub-{participant}", error.message, error.exit_code))
         except OSError as error:
             failures.append(Failure(f"sub-{participant}", f"{error.filename}: {error.strerror}. Restore the file.", 66))
     if unselected and not plans:
@@ -114,7 +119,9 @@ def _process(plans: Sequence[Plan], execution: Execution) -> list[Failure]:
     derivatives.remove(means)
     one_node_each = len(plans) >= 4 * resources.cpus(execution) or execution.use_plugin is not None
     failures = run_with_progress(init_cohort_wf(plans, one_node_each), execution, "Participants")
-    return [Failure("sub-" + failure.node.split("_")[1], failure.message, failure.exit_code) for failure in failures]
+    return [
+        Failure("sub-" + node.split("_")[1], failure.message, failure.exit_code) for node, failure in failures.items()
+    ]
 
 
 def _summarise(plans: Sequence[Plan], reused: int) -> None:

@@ -1,143 +1,200 @@
-"""Running a workflow, and turning its crashes into messages."""
+"""Running a workflow with one of Nipype's own plugins, and learning which nodes failed."""
 
+import logging
+import multiprocessing
 import os
-import re
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
-from dataclasses import dataclass
+import signal
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from traceback import format_exc, format_exception
-from typing import Any
+from typing import Any, NamedTuple
 
 from nipype import Node, Workflow
 from nipype.pipeline import plugins
 
-from fairconn import errors
-from fairconn.io.files import read_text
+from fairconn.errors import Failure, UsageError, suggest
+from fairconn.interfaces.base import FAILURE_FILE
+from fairconn.io.files import read_json, read_text
 from fairconn.settings.common import Execution
 from fairconn.study import resources
-from fairconn.study.workers import worker_pool
+from fairconn.study.work import private_folder, scratch_folder
+from fairconn.study.workers import CAN_FORK, end_with_parent
 
-# With reports on, array tasks would all write one graph file.
-NODE_CONFIG = {"create_report": False, "remove_unnecessary_outputs": False}
-
-
-@dataclass(frozen=True)
-class Failure:
-    node: str
-    message: str
-    exit_code: int
+_CLUSTER_POLL_SECONDS = 0.5
+_LOCAL_POLL_SECONDS = 0.01
+# Each poll looks at every node, so a large workflow is polled less often.
+_POLL_SECONDS_PER_NODE = 5e-5
 
 
-def run_workflow(
-    workflow: Workflow, execution: Execution, on_node_end: Callable[[Node], None] = lambda node: None
-) -> list[Failure]:
-    """Run every node that can run, under `workflow.base_dir`, and return those that failed."""
-    crashes = Path(workflow.base_dir) / "crashes"
-    workflow.config["execution"] = {
-        "crashdump_dir": str(crashes),
-        "crashfile_format": "txt",
-        **NODE_CONFIG,
-        "poll_sleep_duration": 0.5 if execution.use_plugin else 0,
-    }
-    crashed: dict[str, Node] = {}
-    raised = ""
+class Plugin(NamedTuple):
+    """One of Nipype's execution plugins, by name, with its `plugin_args`."""
 
-    def watch(node: Node, status: str) -> None:
-        if status == "exception":
-            crashed[node.fullname] = node
-        if status != "start":
-            on_node_end(node)
-
-    name, arguments = _choose_plugin(execution)
-    arguments["status_callback"] = watch
-    try:
-        workflow.run(_PromptMultiProc(arguments) if name == "MultiProc" else name, plugin_args=arguments)
-    except Exception:
-        if not crashed:
-            raise
-        raised = format_exc()
-    return [_explain(name, _traceback(node) or raised, crashes) for name, node in crashed.items()]
+    name: str
+    arguments: dict[str, Any]
 
 
-def _traceback(node: Node) -> str:
-    """Parallel plugins leave it on the node, and the serial one in the node's result."""
-    with suppress(Exception):  # a node that could not save its result has none
-        return "".join(getattr(node, "_traceback", None) or node.result.runtime.traceback)
-    return ""
-
-
-def _choose_plugin(execution: Execution) -> tuple[str, dict[str, Any]]:
+def choose_plugin(execution: Execution) -> Plugin:
+    """Choose the plugin that the user's file names, or else the one that suits this job's CPUs."""
     cpus = resources.cpus(execution)
-    limits = {"n_procs": cpus, "memory_gb": resources.memory_gb(execution), "raise_insufficient": False}
+    limits: dict[str, Any] = {"n_procs": cpus, "memory_gb": resources.memory_gb(execution), "raise_insufficient": False}
+    if CAN_FORK:
+        limits["mp_context"] = "fork"
     if execution.use_plugin is None:
-        return ("MultiProc" if cpus > 1 else "Linear"), limits
+        return Plugin("MultiProc" if cpus > 1 else "Linear", limits)
+    plugin = _read_plugin_file(execution.use_plugin)
+    return Plugin(plugin.name, limits | plugin.arguments)
+
+
+def _read_plugin_file(path: Path) -> Plugin:
     import yaml
 
     try:
-        content = yaml.safe_load(read_text(execution.use_plugin))
-        name, arguments = str(content["plugin"]), dict(content.get("plugin_args") or {})
+        content = yaml.safe_load(read_text(path))
+        plugin = Plugin(str(content["plugin"]), dict(content.get("plugin_args") or {}))
     except (yaml.YAMLError, TypeError, KeyError, ValueError) as error:
-        raise errors.UsageError(
-            f"{execution.use_plugin} must be YAML with `plugin: NAME` and, optionally, `plugin_args` ({error!r})."
+        raise UsageError(
+            f"{path} must be YAML with `plugin: NAME` and, optionally, `plugin_args` ({error!r})."
         ) from None
-    known = [found.removesuffix("Plugin") for found in dir(plugins) if found.endswith("Plugin")]
-    if name not in known:
-        raise errors.UsageError(f"{execution.use_plugin}: no plugin {name!r}. {errors.suggest(name, known)}")
-    if name.endswith(("Graph", "DAGMan")):
-        raise errors.UsageError(
-            f"{execution.use_plugin}: {name} returns before its jobs end, so a failure would go unseen. Use the "
-            "plugin that waits, such as SLURM."
+
+    known = [name.removesuffix("Plugin") for name in dir(plugins) if name.endswith("Plugin")]
+    if plugin.name not in known:
+        raise UsageError(f"{path}: no plugin {plugin.name!r}. {suggest(plugin.name, known)}")
+    if plugin.name.endswith(("Graph", "DAGMan")):
+        raise UsageError(
+            f"{path}: {plugin.name} returns before its jobs end, so a failure would go unseen. Use the plugin that "
+            "waits, such as SLURM."
         )
+    return plugin
+
+
+def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable[[], None]) -> dict[str, Failure]:
+    """Run every node that can run, in a new scratch folder, so that nothing comes from Nipype's cache.
+
+    If a worker is killed, the nodes that were running fail, and those that had not started never run.
+
+    Returns
+    -------
+    dict
+        The failure of each node that failed, by the node's name.
+    """
+    assert execution.work_dir is not None
+    plugin = choose_plugin(execution)
+    crash_dir = private_folder(execution.work_dir) / "crashes"
+    watcher = _Watcher(crash_dir, on_node_end)
+    workflow.config["execution"] = {
+        "crashdump_dir": str(crash_dir),
+        "crashfile_format": "txt",
+        "create_report": False,
+        "remove_unnecessary_outputs": False,
+        "poll_sleep_duration": _poll_seconds(workflow, execution),
+    }
     os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
-    return name, limits | arguments
+    _end_forked_workers_with_us()
+    earlier_children = set(multiprocessing.active_children())
 
-
-def _explain(node: str, traceback: str, crashes: Path) -> Failure:
-    if ours := re.findall(r"fairconn\.errors\.(\w+Error): (.*)", traceback):
-        return Failure(node, ours[-1][1], getattr(errors, ours[-1][0]).exit_code)
-    if "BrokenProcessPool" in traceback or "MemoryError" in traceback:
-        advice = "Give the job more memory, or lower --nprocs, and rerun."
-        return Failure(node, f"A worker was killed, most likely for lack of memory. {advice}", 1)
-    if system := re.findall(r"Error: \[Errno \d+\] (.*)", traceback):
-        return Failure(node, f"{system[-1]}. Mend that and rerun; finished work is kept.", 74)
-    return Failure(node, f"{traceback.strip().splitlines()[-1].strip()} (details in {crashes})", 1)
-
-
-class _PromptMultiProc(plugins.MultiProcPlugin):
-    """MultiProc that wakes when a node ends instead of polling, and that outlives a killed worker."""
-
-    def __init__(self, plugin_args: dict[str, Any]) -> None:
-        super().__init__(plugin_args)
-        self._renew_pool()
-
-    def _renew_pool(self) -> None:
-        self.pool: ProcessPoolExecutor
-        self.pool.shutdown(wait=False)
-        self.pool = worker_pool(self.processors)
-
-    def _async_callback(self, args: Any) -> None:
-        """Results are read from the futures themselves, where a broken pool shows."""
-
-    def _get_result(self, taskid: int) -> Any:
-        future = self._task_obj[taskid]
-        if not future.done():
-            return None
-        if error := future.exception():
-            return {"result": None, "traceback": format_exception(error)}
-        return future.result()
-
-    def _submit_job(self, node: Node, updatehash: bool = False) -> int:
+    with scratch_folder(execution.work_dir) as scratch:
+        workflow.base_dir = str(scratch)
         try:
-            return super()._submit_job(node, updatehash)
-        except BrokenProcessPool:
-            self._renew_pool()
-            return super()._submit_job(node, updatehash)
+            with _noticing_lost_workers():
+                workflow.run(plugin.name, plugin_args=plugin.arguments | {"status_callback": watcher})
+        except _WorkerLost as lost:
+            watcher.fail_running_nodes(lost.cause)
+        except BrokenExecutor as error:
+            watcher.fail_running_nodes(error)
+        except Exception:
+            if not watcher.failures:
+                raise
+        finally:
+            # Nipype leaves its pool open when a run ends early.
+            for worker in set(multiprocessing.active_children()) - earlier_children:
+                worker.kill()
+                worker.join()
+    return watcher.failures
 
-    def _send_procs_to_workers(self, updatehash: bool = False, graph: Any = None) -> None:
-        started = self.proc_done.sum()
-        super()._send_procs_to_workers(updatehash, graph)
-        if self.proc_done.sum() == started:
-            wait(self._task_obj.values(), timeout=1, return_when=FIRST_COMPLETED)
+
+def _poll_seconds(workflow: Workflow, execution: Execution) -> float:
+    if execution.use_plugin:
+        return _CLUSTER_POLL_SECONDS
+    return max(_LOCAL_POLL_SECONDS, _POLL_SECONDS_PER_NODE * len(workflow.list_node_names()))
+
+
+@cache
+def _end_forked_workers_with_us() -> None:
+    """MultiProc takes no initializer for its workers, so they get one when they are forked."""
+    os.register_at_fork(after_in_child=end_with_parent)
+
+
+class _Watcher:
+    """Nipype's `status_callback`: it follows which nodes are running, and reads why one failed."""
+
+    def __init__(self, crash_dir: Path, on_node_end: Callable[[], None]) -> None:
+        self.crash_dir = crash_dir
+        self.on_node_end = on_node_end
+        self.running: set[str] = set()
+        self.failures: dict[str, Failure] = {}
+
+    def __call__(self, node: Node, status: str) -> None:
+        if status == "start":
+            self.running.add(node.name)
+            return
+        self.running.discard(node.name)
+        if status == "exception":
+            self.failures[node.name] = self._read_failure(node)
+        self.on_node_end()
+
+    def _read_failure(self, node: Node) -> Failure:
+        path = Path(node.output_dir()) / FAILURE_FILE
+        if not path.exists():
+            return Failure(
+                "The job ended without a result. It may have been killed for lack of memory or time, or its work "
+                f"folder may be full or gone. Run again; details are in {self.crash_dir}.",
+                1,
+            )
+        failure = Failure(**read_json(path))
+        if failure.exit_code == 1:
+            return Failure(f"{failure.message} (details in {self.crash_dir})", 1)
+        return failure
+
+    def fail_running_nodes(self, cause: BaseException) -> None:
+        if not self.running:
+            raise cause
+        for name in sorted(self.running):
+            self.failures[name] = Failure.from_error(cause)
+
+
+class _WorkerLost(BaseException):
+    """Not an Exception, so that it passes through the handlers of Nipype's polling loop."""
+
+    def __init__(self, cause: BaseException) -> None:
+        self.cause = cause
+
+
+@contextmanager
+def _noticing_lost_workers() -> Iterator[None]:
+    """Raise `_WorkerLost` when a worker gives no result, for which MultiProc would wait for ever.
+
+    That happens when a worker is killed, or cannot save its result. MultiProc then meets the exception in a future's
+    callback, where `concurrent.futures` logs and ignores it. The log record carries the exception itself. It arrives in
+    the pool's thread, so a signal brings it to the main one.
+    """
+    causes: list[BaseException] = []
+
+    def take_record(record: logging.LogRecord) -> bool:
+        if record.exc_info and record.exc_info[1] and not causes:
+            causes.append(record.exc_info[1])
+            signal.raise_signal(signal.SIGALRM)
+        return False
+
+    def interrupt(signal_number: int, frame: object) -> None:
+        raise _WorkerLost(causes[0])
+
+    logger = logging.getLogger("concurrent.futures")
+    earlier_handler = signal.signal(signal.SIGALRM, interrupt)
+    logger.addFilter(take_record)
+    try:
+        yield
+    finally:
+        logger.removeFilter(take_record)
+        signal.signal(signal.SIGALRM, earlier_handler)

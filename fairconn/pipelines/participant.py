@@ -7,13 +7,13 @@ from typing import Any
 
 import networkx
 from nipype import Node, Workflow
-from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, traits
+from nipype.interfaces.base import BaseInterfaceInputSpec, traits
 
+from fairconn.interfaces.base import Step
 from fairconn.interfaces.denoise import DenoiseImage
 from fairconn.interfaces.parcellate import Parcellate
 from fairconn.interfaces.save import SaveParticipant, SaveRun
 from fairconn.io.files import digest, fingerprint
-from fairconn.pipelines.engine import NODE_CONFIG
 from fairconn.pipelines.stages import add_recipe, same
 from fairconn.settings.recipe import as_label
 from fairconn.study.participant.derivatives import dense_paths
@@ -111,22 +111,22 @@ class _WholeParticipantInputSpec(BaseInterfaceInputSpec):
     plan = traits.Instance(Plan, mandatory=True, nohash=True)
 
 
-class _WholeParticipant(SimpleInterface):
+class _WholeParticipant(Step):
     """Runs one participant's nodes in order. Only Parcellate is cached: the rest cost less than caching them."""
 
     input_spec = _WholeParticipantInputSpec
     _always_run = True
 
-    def _run_interface(self, runtime: Any) -> Any:
+    def run_step(self, cwd: Path) -> dict[str, Any]:
         graph, outputs = init_participant_wf(self.inputs.plan)._graph, dict[Node, Any]()
         for node in networkx.topological_sort(graph):
             for source, _, edge in graph.in_edges(node, data=True):
                 for output, field in edge["connect"]:
                     setattr(node.inputs, field, getattr(outputs[source], output))
             if isinstance(node.interface, Parcellate):
-                node.base_dir, node.config = runtime.cwd + "_images", {"execution": NODE_CONFIG}
+                node.base_dir, node.config = f"{cwd}_images", {"execution": {"create_report": False}}
                 outputs[node] = node.run().outputs
             else:
-                (folder := Path(runtime.cwd, node.name)).mkdir()
+                (folder := Path(cwd, node.name)).mkdir()
                 outputs[node] = node.interface.run(cwd=str(folder)).outputs
-        return runtime
+        return {}

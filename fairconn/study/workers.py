@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
@@ -12,29 +13,32 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # A forked worker imports nothing again, not even a caller's unguarded script.
-_FORKS = sys.platform == "linux"
-
-
-def worker_pool(count: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(count, multiprocessing.get_context("fork" if _FORKS else None), _end_with_parent)
+CAN_FORK = sys.platform == "linux"
+_CHECK_SECONDS = 0.05
 
 
 def spread_over(cpus: int, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """The results in order: from forked workers where this process may have them, or else from this process."""
-    if min(cpus, len(jobs)) < 2 or not _FORKS or multiprocessing.current_process().daemon:
+    """Call a function on each job, and yield the results in order.
+
+    The calls run in up to `cpus` forked workers where this process may have them, and otherwise in this process.
+    """
+    n_workers = min(cpus, len(jobs))
+    if n_workers < 2 or not CAN_FORK or multiprocessing.current_process().daemon:
         yield from map(function, jobs)
         return
-    with worker_pool(min(cpus, len(jobs))) as pool:
+    with ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), end_with_parent) as pool:
         yield from pool.map(function, jobs)
 
 
-def _end_with_parent() -> None:
-    """A worker that outlived a killed command would write into the folders of its rerun."""
-    parent = multiprocessing.parent_process()
+def end_with_parent() -> None:
+    """Make this process end soon after its parent does.
 
-    def watch() -> None:
-        if parent:
-            parent.join()
-            os._exit(1)
+    A worker that outlived a killed command would write into the folders of its rerun.
+    """
+    threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
 
-    threading.Thread(target=watch, daemon=True).start()
+
+def _exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_CHECK_SECONDS)
+    os._exit(1)
