@@ -78,7 +78,7 @@ def reference_page() -> str:
     for group in GROUPS:
         lines += [
             "",
-            f"## {group.__doc__} ({', '.join(levels_of(group))})",
+            f"## {group.title} ({', '.join(levels_of(group))})",
             "",
             "| flag | meaning |",
             "| --- | --- |",

@@ -82,5 +82,5 @@ def build_parser() -> Parser:
         help="Accepted and without effect: fairconn neither tracks nor validates.",
     )
     for settings in GROUPS:
-        parser.add_settings(settings, f"{settings.__doc__} ({', '.join(levels_of(settings))})")
+        parser.add_settings(settings, f"{settings.title} ({', '.join(levels_of(settings))})")
     return parser

@@ -16,7 +16,7 @@ def _simulate(argv: list[str] | None) -> int:
     parser = Parser("fairconn-simulate", "Write a simulated cohort, with a planted signal and a planted gap.")
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="A new or empty folder.")
     for settings in (Simulation, Scans):
-        parser.add_settings(settings, str(settings.__doc__))
+        parser.add_settings(settings, settings.title)
     values = parser.values(argv)
     folder, simulation = values["folder"], Simulation.from_values(values)
     if folder.exists() and any(folder.iterdir()):

@@ -12,7 +12,9 @@ _GIGABYTES = {"K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10}
 
 @dataclass(frozen=True)
 class Selection(Settings):
-    """Which data"""
+    """Which participants, sessions, tasks and space to read."""
+
+    title = "Which data"
 
     participant_label: tuple[str, ...] = setting(
         (), "Only these participants, with or without `sub-`.", "LABEL", aliases=["--subject-label"]
@@ -26,7 +28,9 @@ class Selection(Settings):
 
 @dataclass(frozen=True)
 class Execution(Settings):
-    """Running"""
+    """Where and with what resources a command runs. None of these changes a number."""
+
+    title = "Running"
 
     nprocs: int | None = setting(
         None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from types import UnionType
-from typing import Any, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 from fairconn.errors import UsageError, suggest
 
@@ -110,7 +110,9 @@ def _declare(group: type["Settings"]) -> Iterator[Declaration]:
 
 @dataclass(frozen=True)
 class Settings:
-    """A frozen group of settings, converted and checked when it is made. Its docstring heads its help."""
+    """A frozen group of settings, converted and checked when it is made. Its `title` heads its help."""
+
+    title: ClassVar[str]
 
     def __post_init__(self) -> None:
         for declared in declarations(type(self)):

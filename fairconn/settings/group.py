@@ -30,7 +30,9 @@ MATCHING = {
 
 @dataclass(frozen=True)
 class Analysis(Settings):
-    """The analysis"""
+    """The name of a group analysis, and the motion column of its quality control."""
+
+    title = "The analysis"
 
     analysis: str = setting("main", "The results go to `OUTPUT/group/NAME`.")
     motion_column: str = setting("mean_fd", "Each person's mean head motion, for the cohort's QC.", "COLUMN")
@@ -42,7 +44,9 @@ class Analysis(Settings):
 
 @dataclass(frozen=True)
 class Sources(Settings):
-    """Connectomes"""
+    """Where the connectomes come from, and how their files are read."""
+
+    title = "Connectomes"
 
     connectomes: Path | None = setting(
         None,
@@ -71,7 +75,9 @@ class Sources(Settings):
 
 @dataclass(frozen=True)
 class Phenotypes(Settings):
-    """Phenotypes"""
+    """Where the phenotypes come from, and how their values are read."""
+
+    title = "Phenotypes"
 
     phenotypes: tuple[Path, ...] = setting(
         (), "CSV, TSV, Excel or Parquet tables. By default, INPUT's participants.tsv and phenotype/.", "FILE"
@@ -90,7 +96,9 @@ class Phenotypes(Settings):
 
 @dataclass(frozen=True)
 class Variables(Settings):
-    """Variables"""
+    """The roles of the phenotypes' columns: targets, confounds, families and sites."""
+
+    title = "Variables"
 
     targets: tuple[str, ...] = setting((), "What to predict. Without any, the cohort's QC is reported.", "COLUMN")
     confounds: tuple[str, ...] = setting(
@@ -112,7 +120,9 @@ class Variables(Settings):
 
 @dataclass(frozen=True)
 class Prediction(Settings):
-    """Prediction"""
+    """The model, its cross-validation and its permutation test."""
+
+    title = "Prediction"
 
     model: str = setting("krr", "The model.", choices=tuple(MODELS))
     svr_c: float | None = setting(None, "Fix SVR's C, in the target's own units, instead of tuning it.", "C", low=1e-12)
@@ -157,7 +167,9 @@ class Prediction(Settings):
 
 @dataclass(frozen=True)
 class Extras(Settings):
-    """Maps and reuse"""
+    """Region-wise prediction, and saving or applying a model."""
+
+    title = "Maps and reuse"
 
     regionwise: bool = setting(False, "Also predict from each region's edges alone.")
     regionwise_model: str | None = setting(
@@ -177,7 +189,9 @@ class Extras(Settings):
 
 @dataclass(frozen=True)
 class Audit(Settings):
-    """Fairness"""
+    """The groups to compare, how they are matched, and the analyses that train again."""
+
+    title = "Fairness"
 
     compare: tuple[tuple[str, ...], ...] = setting(
         (),

@@ -11,7 +11,9 @@ from fairconn.settings.strategies import STRATEGIES
 
 @dataclass(frozen=True)
 class Images(Settings):
-    """Which images"""
+    """Which of a participant's images to read, and their repetition time."""
+
+    title = "Which images"
 
     bids_filter_file: Path | None = setting(
         None, "A JSON file whose `bold` entry gives the entities that a run must have.", "FILE"
@@ -38,7 +40,9 @@ class Images(Settings):
 
 @dataclass(frozen=True)
 class Recipes(Settings):
-    """Recipes"""
+    """The presets and nuisance strategies that run side by side."""
+
+    title = "Recipes"
 
     preset: tuple[str, ...] = setting(
         (), "A paper's recipe, or several. Other settings change it.", choices=tuple(PRESETS)
@@ -50,7 +54,9 @@ class Recipes(Settings):
 
 @dataclass(frozen=True)
 class Censoring(Settings):
-    """Censoring"""
+    """Which frames and runs are left out for motion."""
+
+    title = "Censoring"
 
     dummy_scans: str = setting("auto", "Leading frames to drop; `auto` drops the non-steady-state ones.", "N")
     fd_type: str = setting("jenkinson", "The measure of frame displacement.", choices=("jenkinson", "power"))
@@ -90,7 +96,9 @@ class Censoring(Settings):
 
 @dataclass(frozen=True)
 class Denoising(Settings):
-    """Denoising"""
+    """The regression and filtering of a run's time series."""
+
+    title = "Denoising"
 
     extra_regressors: tuple[str, ...] = setting((), "Confounds columns to regress out as well.", "COLUMN")
     denoise_order: str = setting(
@@ -116,7 +124,9 @@ KINDS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
 
 @dataclass(frozen=True)
 class Parcels(Settings):
-    """Parcels"""
+    """The atlases, and how much of a parcel must be covered."""
+
+    title = "Parcels"
 
     atlases: tuple[str, ...] = setting(
         ("Schaefer400x17+Sub19",),
@@ -133,7 +143,9 @@ class Parcels(Settings):
 
 @dataclass(frozen=True)
 class Connectivity(Settings):
-    """Connectivity"""
+    """The kinds of matrix that are computed from the parcels' series."""
+
+    title = "Connectivity"
 
     kinds: tuple[str, ...] = setting(("pearson",), "The matrices to compute.", choices=tuple(KINDS))
     partial_ridge: float = setting(0.1, "The ridge of the partial correlation.", "RHO", low=1e-6)
@@ -141,7 +153,9 @@ class Connectivity(Settings):
 
 @dataclass(frozen=True)
 class Averaging(Settings):
-    """Averaging"""
+    """How a participant's runs become one connectome."""
+
+    title = "Averaging"
 
     min_time: float = setting(240.0, "Exclude a participant with fewer seconds kept; 0 is off.", "SECONDS")
     combine_sessions: bool = setting(False, "Average over sessions as well as runs.")
@@ -149,7 +163,9 @@ class Averaging(Settings):
 
 @dataclass(frozen=True)
 class Dense(Settings):
-    """Dense images"""
+    """Whether the denoised image is written, and how it is smoothed."""
+
+    title = "Dense images"
 
     write_dense: bool = setting(False, "Also write each run's denoised image.")
     smoothing: float = setting(0.0, "FWHM of the smoothing of that image. Connectomes are not smoothed.", "MM", high=20)

@@ -7,7 +7,9 @@ from fairconn.settings.declare import Settings, setting
 
 @dataclass(frozen=True)
 class Simulation(Settings):
-    """The simulated cohort"""
+    """The size of a simulated cohort, and what is planted in it."""
+
+    title = "The simulated cohort"
 
     people: int = setting(300, "How many people.", "N", low=1)
     regions: int = setting(24, "How many regions.", "N", low=8, high=2000)
@@ -23,7 +25,9 @@ class Simulation(Settings):
 
 @dataclass(frozen=True)
 class Scans(Settings):
-    """The simulated data"""
+    """The form in which a simulated cohort is written."""
+
+    title = "The simulated data"
 
     data: str = setting("images", "fMRIPrep-style images, or one file of matrices.", choices=("images", "connectomes"))
     frames: int = setting(300, "Frames in a run, 2 s apart.", "N", low=20)
