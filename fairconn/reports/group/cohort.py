@@ -27,15 +27,13 @@ def _lines(table: pd.DataFrame, x: str, y: str, xlabel: str, ylabel: str) -> svg
 
 
 def section(results: Results) -> Iterator[Block]:
-    if not results.cohort:
+    if not results.quality:
         return
     yield Table(
         results.table("qc_strategies").dropna(axis=1, how="all"),
         "The denoising strategies side by side. QC-FC is an edge's correlation with mean FD.",
     )
-    reasons = [
-        (strategy, *pair) for strategy, counts in results.cohort["exclusions"].items() for pair in counts.items()
-    ]
+    reasons = [(strategy, *pair) for strategy, counts in results.quality.exclusions.items() for pair in counts.items()]
     if reasons:
         yield Table(
             pd.DataFrame(reasons, columns=["strategy", "excluded because", "people"]),

@@ -45,7 +45,7 @@ _MOST_VARIABLES = 12
 def section(results: Results) -> Iterator[Block]:
     if not results.audit:
         return
-    if (hidden := len(results.audit["labels"]) - len(results.comparisons)) > 0:
+    if (hidden := len(results.audit.labels) - len(results.comparisons)) > 0:
         yield Caution(f"The comparisons with the smallest q are drawn. The other {hidden} are in fairness.tsv.")
     yield Picker(
         "Comparison",
@@ -57,7 +57,7 @@ def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Blo
     def own(table: str) -> pd.DataFrame:
         return results.table(table)[results.table(table)["comparison"] == name]
 
-    labels, diagnostics, metrics = results.audit["labels"][name], own("diagnostics"), dict[str, list[Block]]()
+    labels, diagnostics, metrics = results.audit.labels[name], own("diagnostics"), dict[str, list[Block]]()
     for metric, title in METRIC_NAMES.items():
         shown = rows[rows["metric"] == metric].set_index("target").loc[results.targets].reset_index()
         table = shown[_SHOWN].dropna(axis=1, how="all")

@@ -50,7 +50,7 @@ def _prediction(results: Results, most: int) -> list[str]:
     accuracy = results.table("accuracy").sort_values(["predictable", "r"], ascending=False, kind="stable")
     tested, sentences = accuracy["p"].notna().any(), []
     beyond = " beyond the confounds" * bool(
-        results.prediction["settings"]["confounds"] and results.prediction["settings"]["deconfound"] != "none"
+        results.prediction.settings["confounds"] and results.prediction.settings["deconfound"] != "none"
     )
     for row in accuracy.to_dict("records"):
         numbers = f"r = {row['r']:.2f}" + (
@@ -73,7 +73,7 @@ def _prediction(results: Results, most: int) -> list[str]:
             f"{int(accuracy['predictable'].eq(True).sum())} of {len(accuracy)} targets are predictable from "
             "connectivity.",
         )
-    if not tested and "splits" in results.prediction:
+    if not tested and results.prediction.splits:
         sentences.append(
             "No permutations were run, so no target is called predictable. Add them with --permutations 1000."
         )
@@ -121,7 +121,7 @@ def _gaps(results: Results, most: int) -> list[str]:
         if len(gaps)
         else ()
     ):
-        found.append(_gap_sentence(row, *results.audit["labels"][row["comparison"]]))
+        found.append(_gap_sentence(row, *results.audit.labels[row["comparison"]]))
     for comparison, rows in fairness[fairness["metric"] == "pcod"].groupby("comparison", sort=False):
         if len(quiet := rows[rows["q"] > ALPHA]):
             low, high = quiet["detectable_gap"].min(), quiet["detectable_gap"].max()
@@ -143,7 +143,7 @@ def _gaps(results: Results, most: int) -> list[str]:
 
 def section(results: Results) -> Iterator[Block]:
     yield Bullets(list_findings(results))
-    if results.prediction.get("settings", {}).get("confounds") and "draws" in results.prediction:
+    if results.prediction and results.prediction.settings["confounds"] and results.prediction.draws is not None:
         yield (
             "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured "
             "confound can produce it."
@@ -157,6 +157,6 @@ def section(results: Results) -> Iterator[Block]:
 
 def people(results: Results) -> Iterator[Block]:
     if results.prediction:
-        steps, counts = zip(*results.prediction["steps"], strict=True)
+        steps, counts = zip(*results.prediction.steps, strict=True)
         yield Table({"people": counts, "who": steps}, "people.tsv names them.")
-        yield from map(Caution, results.prediction["notes"])
+        yield from map(Caution, results.prediction.notes)

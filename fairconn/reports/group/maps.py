@@ -19,7 +19,7 @@ def region_map(results: Results, values: np.ndarray, label: str) -> svg.Plot:
     """A value for each region, painted on the brain or else as bars."""
     limit, brain = float(np.nanmax(np.abs(values), initial=0)) or 1.0, results.brain
     if brain is None:
-        order, names = network_order(results.prediction["regions"])
+        order, names = network_order(results.prediction.regions)
         plot = svg.Plot(names, svg.span(values, 0), "regions" * (not any(names)), label, width=760, height=160)
         plot.segments(np.arange(len(order)), 0, np.arange(len(order)), values[order], width=max(600 / len(order), 0.6))
         return plot
@@ -67,7 +67,7 @@ def regions(results: Results) -> Iterator[Block]:
 
 
 def _profiles(results: Results, table: pd.DataFrame, whole: np.ndarray) -> Iterator[tuple[str, list[Block]]]:
-    names, targets = results.prediction["regions"], results.targets
+    names, targets = results.prediction.regions, results.targets
     r, q = (
         table.pivot(index="region", columns="target", values=name).loc[names, targets].to_numpy() for name in ("r", "q")
     )

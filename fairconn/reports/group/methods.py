@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fairconn.io.analysis_record import PredictionRecord
 from fairconn.models.prediction.fitting import get_solver
 from fairconn.models.prediction.selection import selection_rule
 from fairconn.reports.group.results import Results
@@ -12,60 +13,57 @@ from fairconn.settings.group import MATCHING, MODELS, Prediction
 
 
 def section(results: Results) -> Iterator[Block]:
-    recipes = [results.prediction["recipe"]] if results.prediction else results.cohort["recipes"].values()
+    recipes = [results.prediction.recipe] if results.prediction else results.quality.recipes.values()
     paragraphs = [describe_recipe(recipe) for recipe in recipes if recipe]
     if results.prediction:
         paragraphs.append(" ".join(_prediction(results.prediction, len(results.table("grid_tests")) > 0)))
     if results.audit:
-        paragraphs.append(
-            " ".join(_audit(results.audit["settings"], results.table("fairness")["p_swap"].notna().any()))
-        )
+        paragraphs.append(" ".join(_audit(results.audit.settings, results.table("fairness")["p_swap"].notna().any())))
     yield from paragraphs
     if cited := references(paragraphs):
         yield Bullets(cited)
 
 
-def _prediction(record: Mapping[str, Any], has_grid: bool) -> Iterator[str]:
-    settings, people = record["settings"], record["steps"][-1][1]
-    if not record["source"]:
+def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
+    settings, people = record.settings, record.steps[-1][1]
+    if not record.source:
         yield (
             f"Predictions for {people} people were made elsewhere, and audited as given with fairconn "
             f"{settings['version']}."
         )
         return
     atlases = (("Networks_", "Schaefer et al. 2018"), ("-lh", "Tian et al. 2020"))
-    cited = "; ".join(paper for mark, paper in atlases if any(mark in name for name in record["regions"]))
-    kind, related = settings["kind"].replace("pearson", "Pearson"), record["families"] < people
+    cited = "; ".join(paper for mark, paper in atlases if any(mark in name for name in record.regions))
+    kind, related = settings["kind"].replace("pearson", "Pearson"), record.families < people
     yield (
         f"With fairconn {settings['version']}, we predicted {counted(len(settings['targets']), 'target')} in {people} "
-        f"people from the Fisher-z {kind} correlations among {len(record['regions'])} "
+        f"people from the Fisher-z {kind} correlations among {len(record.regions)} "
         f"regions{f' ({cited})' * bool(cited)}."
     )
     if related:
         yield (
-            f"Relatives, one person's sessions and copies of a scan made {record['families']} groups, which were "
+            f"Relatives, one person's sessions and copies of a scan made {record.families} groups, which were "
             "never split."
         )
     if settings["apply_model"]:
         yield "The model and its confound fit were learned on another cohort and applied unchanged."
     else:
-        yield from _fitting(settings, record["splits"], "family" if settings["families"] else "person")
-    if record["draws"]:
-        limits = ["kept those groups whole"] * related + [f"stayed within {in_words(record['blocks'])}"] * bool(
-            record["blocks"]
+        yield from _fitting(settings, record.splits, "family" if settings["families"] else "person")
+    if record.draws:
+        limits = ["kept those groups whole"] * related + [f"stayed within {in_words(record.blocks)}"] * bool(
+            record.blocks
         )
         restricted = f" that {in_words(limits)} (Winkler et al. 2015)" * bool(limits)
         yield (
-            f"Accuracy was tested against {record['draws']} permutations{restricted}, with FDR over targets "
+            f"Accuracy was tested against {record.draws} permutations{restricted}, with FDR over targets "
             "(Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 (Li et al. 2022)."
         )
     if settings["regionwise"]:
-        tests = f", with {record['region_draws']} permutations and the maximum statistic over regions" * bool(
-            record["region_draws"]
+        tests = f", with {record.region_draws} permutations and the maximum statistic over regions" * bool(
+            record.region_draws
         )
         yield (
-            "Each region's edges were also used alone (Wu et al. 2021), by "
-            f"{MODELS[record['regionwise_model']]}{tests}."
+            f"Each region's edges were also used alone (Wu et al. 2021), by {MODELS[record.regionwise_model]}{tests}."
         )
     if has_grid:
         yield (

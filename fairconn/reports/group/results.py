@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fairconn.atlases.geometry import load_atlas, picture
 from fairconn.io.analysis import AnalysisFolder
+from fairconn.io.analysis_record import read_stages
+from fairconn.io.dataset import atlas_folder
 
 # Past these, a page would be too heavy to open. The tables hold everything.
 MOST_TARGETS = 120
@@ -17,33 +19,59 @@ MOST_DETAILS = 240
 
 
 class Results:
-    """`cohort`, `prediction` and `audit` are the stages' records, empty where a stage is absent."""
+    """The records and tables that a report is drawn from.
+
+    Attributes
+    ----------
+    quality, prediction, audit
+        The record of each stage, or None where the analysis lacks it.
+    table : callable
+        Gives a table by its name, such as ``"accuracy"``. It is empty if no stage has it.
+    """
 
     def __init__(self, folder: AnalysisFolder) -> None:
-        stages = folder.stages()
-        self.cohort: dict[str, Any] = stages.get("cohort", {})
-        self.prediction: dict[str, Any] = stages.get("prediction", {})
-        self.audit: dict[str, Any] = stages.get("audit", {})
+        stages = read_stages(folder.path / "analysis.json")
+        self.folder = folder
+        self.quality = stages.quality
+        self.prediction = stages.prediction
+        self.audit = stages.audit
         self.table = cache(folder.table)
 
     @cached_property
     def targets(self) -> list[str]:
-        """Those that get figures of their own, the best predicted first."""
-        return list(self.table("accuracy").sort_values("r", ascending=False, kind="stable")["target"][:MOST_TARGETS])
+        """The targets that get figures of their own, the best predicted first."""
+        ranked = self.table("accuracy").sort_values("r", ascending=False, kind="stable")
+        return list(ranked["target"][:MOST_TARGETS])
 
     @cached_property
     def comparisons(self) -> list[str]:
-        """Those that get figures: all, or the ones with the smallest q."""
-        smallest = self.table("fairness").groupby("comparison", sort=False)["q"].min()
-        shown = set(smallest.sort_values(kind="stable").index[:MOST_COMPARISONS])
-        return [name for name in smallest.index if name in shown]
+        """The comparisons that get figures: all, or the ones with the smallest q."""
+        smallest_q = self.table("fairness").groupby("comparison", sort=False)["q"].min()
+        shown = set(smallest_q.sort_values(kind="stable").index[:MOST_COMPARISONS])
+        return [name for name in smallest_q.index if name in shown]
 
     def by_comparison(self, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
-        """A table's rows for each comparison that is shown."""
+        """Yield each comparison that is shown, with its rows of a table."""
         table = self.table(name)
-        return ((shown, table[table["comparison"] == shown]) for shown in (self.comparisons if len(table) else ()))
+        if table.empty:
+            return
+        for comparison in self.comparisons:
+            yield comparison, table[table["comparison"] == comparison]
 
     @cached_property
     def brain(self) -> np.ndarray | None:
-        atlas = load_atlas(self.prediction["atlas"], self.prediction["regions"])
+        """The regions as pixels, to paint maps on; None where the atlas is not known."""
+        if self.prediction is None or self.prediction.atlas is None:
+            return None
+        if "brain.npz" in self.prediction.files:
+            with np.load(self.folder.path / "brain.npz") as stored:
+                return stored["regions"]
+        # Release 0.1.0 stored no picture, and a surface has none until its mesh is fetched.
+        atlas = load_atlas(self._find_atlas(Path(self.prediction.atlas)), self.prediction.regions)
         return picture(atlas) if atlas else None
+
+    def _find_atlas(self, recorded: Path) -> Path:
+        """Our participant level's atlas moves with OUTPUT."""
+        output_dir = self.folder.path.parents[1]
+        moved = atlas_folder(output_dir, recorded.parent.name.removeprefix("atlas-")) / recorded.name
+        return moved if moved.exists() else recorded

@@ -16,7 +16,7 @@ def _by_target(results: Results, table: str, draw: Callable[[str, pd.DataFrame, 
     for comparison, rows in results.by_comparison(table):
         rows, labels = (
             rows[rows["metric"] == "pcod"].dropna(subset="adjusted_gap"),
-            results.audit["labels"][comparison],
+            results.audit.labels[comparison],
         )
         gaps = (
             rows.groupby("target", sort=False)["adjusted_gap"]

@@ -1,0 +1,161 @@
+"""`analysis.json`: what each stage of an analysis was made from, and which files it wrote."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from fairconn.errors import InputError
+from fairconn.io.files import read_json, write_json
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageRecord:
+    """What the records of all stages hold.
+
+    Attributes
+    ----------
+    key : str
+        A hash of all that the stage was made from. The stage is current while a new plan gives the same key.
+    settings : dict
+        The settings behind its numbers, by their study-file keys.
+    request : dict, optional
+        The settings that asked for it, from which it can be planned again. Release 0.1.0 wrote none.
+    files : dict
+        The size in bytes of each file that it wrote, by name.
+    checksums : dict
+        A hash of each file's content, by name. Release 0.1.0 wrote none.
+    """
+
+    name: ClassVar[str]
+
+    key: str
+    settings: dict[str, Any]
+    request: dict[str, Any] | None = None
+    files: dict[str, int] = field(default_factory=dict)
+    checksums: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QualityRecord(StageRecord):
+    """The record of the cohort's QC.
+
+    Attributes
+    ----------
+    exclusions : dict
+        For each denoising strategy, how many people were excluded for each reason.
+    recipes : dict
+        For each strategy, the settings of our participant level, where that made the connectomes.
+    """
+
+    name = "cohort"
+
+    exclusions: dict[str, dict[str, int]]
+    recipes: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionRecord(StageRecord):
+    """The record of the predictions. It holds counts and no IDs, since the shareable report is drawn from it.
+
+    Attributes
+    ----------
+    steps : list of (str, int)
+        How many people were scanned, were dropped for each reason, and are in the analysis.
+    notes : list of str
+        What the user should know about the people.
+    source : str, optional
+        The connectomes, in words. Ready-made predictions have none.
+    recipe : dict, optional
+        The settings of our participant level, where that made the connectomes.
+    atlas : str, optional
+        Where the atlas lay when the analysis ran.
+    regions : list of str
+        The regions' names, in the order of the edges.
+    blocks : list of str
+        The columns within which people were shuffled.
+    families : int
+        How many families there are, counting each unrelated person as one.
+    draws : int, optional
+        The permutations of the whole-brain test. Ready-made predictions have none.
+    splits : int, optional
+        The train-test splits, where models were fitted here.
+    regionwise_model : str, optional
+        The model of the region maps, if there are any.
+    region_draws : int, optional
+        The permutations of the region maps.
+    """
+
+    name = "prediction"
+
+    steps: list[tuple[str, int]]
+    notes: list[str]
+    source: str | None
+    recipe: dict[str, Any] | None
+    atlas: str | None
+    regions: list[str]
+    blocks: list[str]
+    families: int
+    draws: int | None = None
+    splits: int | None = None
+    regionwise_model: str | None = None
+    region_draws: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditRecord(StageRecord):
+    """The record of the audit.
+
+    Attributes
+    ----------
+    labels : dict
+        The names of the focal and the reference group, for each comparison.
+    """
+
+    name = "audit"
+
+    labels: dict[str, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The records of an analysis. A stage that it does not hold is None."""
+
+    quality: QualityRecord | None = None
+    prediction: PredictionRecord | None = None
+    audit: AuditRecord | None = None
+
+    @classmethod
+    def of(cls, *records: StageRecord) -> Self:
+        """Sort some records into their places."""
+        by_name: dict[str, Any] = {record.name: record for record in records}
+        return cls(by_name.get(QualityRecord.name), by_name.get(PredictionRecord.name), by_name.get(AuditRecord.name))
+
+    @property
+    def records(self) -> list[StageRecord]:
+        """The records that are there, in the order of the stages."""
+        return [record for record in (self.quality, self.prediction, self.audit) if record is not None]
+
+
+_RECORD_TYPES = {kind.name: kind for kind in (QualityRecord, PredictionRecord, AuditRecord)}
+
+
+def read_stages(path: Path) -> Stages:
+    """Read `analysis.json`. An analysis without that file has no stages."""
+    if not path.exists():
+        return Stages()
+    content = read_json(path)
+    try:
+        if content["format"] != FORMAT:
+            raise InputError(f"{path.parent} was written by a newer fairconn. Upgrade, or use another --analysis.")
+        return Stages.of(*(_RECORD_TYPES[name](**record) for name, record in content["stages"].items()))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is not the record of an analysis ({error}). Restore it, or use another --analysis."
+        ) from None
+
+
+def write_stages(path: Path, stages: Stages) -> None:
+    """Write `analysis.json`."""
+    write_json(path, {"format": FORMAT, "stages": {record.name: asdict(record) for record in stages.records}})
