@@ -32,9 +32,9 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
                 print(f"fairconn: error: {message}", file=sys.stderr)
             return failures[0].exit_code
     results = Results(folder)
-    if plan.study:
-        print("People: " + "; ".join(f"{count} {step}" for step, count in results.prediction["steps"]) + ".")
-        for note in results.prediction["notes"]:
+    if plan.study and results.prediction:
+        print("People: " + "; ".join(f"{count} {step}" for step, count in results.prediction.steps) + ".")
+        for note in results.prediction.notes:
             print(f"Note: {note}")
     for finding in list_findings(results, most=8):
         print(f"- {finding}")
