@@ -1,0 +1,495 @@
+"""What each option of the group level's study and audit does, seen through the command and its tables alone."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.optimize import linear_sum_assignment
+from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
+from sklearn.svm import SVR
+
+from fairconn.settings.group import Audit, Extras, Prediction, Variables
+from tests import naive, scans
+from tests.end_to_end.options import covers, untested_flags
+from tests.end_to_end.oracles import PENALTIES, by_id, matched_pairs, splits_of, tuned_ridge
+from tests.helpers import read_tsv
+
+SIGNAL = ("--targets", "signal")
+COMPARE = ("--compare", "group", "B", "A")
+
+
+@pytest.fixture
+def people(cohort):
+    return by_id(cohort)
+
+
+@pytest.fixture
+def target(people):
+    return people["signal"].to_numpy()
+
+
+@pytest.fixture
+def phenotypes(tmp_path):
+    """Save a changed table of people, and give the flags that read it."""
+
+    def phenotypes(people):
+        return "--phenotypes", scans.save_table(tmp_path / "people.tsv", people.reset_index())
+
+    return phenotypes
+
+
+def held_out_sets(folder, people, column="participant_id"):
+    """The values of a column among each split's tested people."""
+    values = people.reset_index()[column]
+    return [frozenset(values[test]) for _, test, _ in splits_of(folder, people)]
+
+
+def centred(values, train):
+    return values - values[train].mean(axis=0)
+
+
+def strongest_edges(edges, target, count):
+    r = stats.pearsonr(edges, target[:, None], axis=0).statistic
+    return np.argsort(-np.abs(r))[:count]
+
+
+def least_squares(edges, target, train, test):
+    return LinearRegression().fit(edges[train].astype(float), centred(target, train)[train]).predict(edges[test])
+
+
+def distance_to_nearest(predicted, candidates):
+    """The largest error of the candidate predictions that are most like these."""
+    return min(np.abs(predicted - candidate).max() for candidate in candidates)
+
+
+def test_no_option_is_left_untested():
+    assert untested_flags([Variables, Prediction, Extras, Audit], globals()) == set()
+
+
+# Variables
+
+
+@covers("--targets")
+def test_the_named_targets_are_predicted(study, people):
+    folder, _ = study("--targets", "local", "noise")
+
+    accuracy = read_tsv(folder / "accuracy.tsv")
+    assert accuracy["target"].tolist() == ["local", "noise"]
+    assert accuracy["r"][0] > 0.6
+    assert abs(accuracy["r"][1]) < 0.25
+    for name in ("local", "noise"):
+        for train, test, tested in splits_of(folder, people, name):
+            np.testing.assert_allclose(tested["observed"], centred(people[name].to_numpy(), train)[test], atol=1e-4)
+
+
+@covers("--confounds", "--deconfound")
+@pytest.mark.parametrize(
+    ("deconfound", "from_target", "from_edges"), [("both", True, True), ("target", True, False), ("none", False, False)]
+)
+def test_confounds_are_fitted_on_the_training_people(study, people, edges, target, deconfound, from_target, from_edges):
+    folder, _ = study(
+        *(*SIGNAL, "--confounds", "age", "sex", "--deconfound", deconfound),
+        *("--model", "mlr", "--select-top", 5),
+    )
+
+    confounds = np.column_stack([people["age"], people["sex"] == "M"])
+    for train, test, tested in splits_of(folder, people):
+        y = naive.residualise(target, confounds, train) if from_target else centred(target, train)
+        x = naive.residualise(edges, confounds, train) if from_edges else edges
+        chosen = strongest_edges(x[train], y[train], 5)
+        np.testing.assert_allclose(tested["observed"], y[test], atol=1e-4)
+        np.testing.assert_allclose(tested["predicted"], least_squares(x[:, chosen], y, train, test), atol=1e-3)
+
+
+@covers("--families")
+def test_families_are_never_split(study, people):
+    together = held_out_sets(study(*SIGNAL, "--families", "family")[0], people, "family")
+    ignored = held_out_sets(study(*SIGNAL)[0], people, "family")
+
+    assert sum(map(len, together)) == people["family"].nunique()
+    assert sum(map(len, ignored)) > people["family"].nunique()
+
+
+@covers("--sites", "--held-out")
+@pytest.mark.parametrize(("flags", "count"), [((), 1), (("--held-out", 2), 2)])
+def test_every_choice_of_whole_sites_is_held_out(study, people, flags, count):
+    folder, _ = study(*SIGNAL, "--sites", "site", *flags)
+
+    choices = combinations(people["site"].unique(), count)
+    expected = [sorted(people.index[people["site"].isin(sites)]) for sites in choices]
+    assert sorted(map(sorted, held_out_sets(folder, people))) == sorted(expected)
+
+
+@covers("--fold-columns")
+def test_each_fold_column_is_a_repeat(study, people):
+    folder, _ = study(*SIGNAL, "--fold-columns", "site", "sex")
+
+    predictions = read_tsv(folder / "predictions.tsv").join(people, on="participant_id")
+    for repeat, column in [(1, "site"), (2, "sex")]:
+        folds = predictions[predictions["repeat"] == repeat].groupby("fold")["participant_id"].agg(frozenset)
+        labels = people.reset_index().groupby(column)["participant_id"].agg(frozenset)
+        assert set(folds) == set(labels)
+
+
+@covers("--permutation-blocks")
+def test_shuffles_within_blocks_keep_what_the_blocks_explain(study, people, phenotypes):
+    # Sex shows in the edges, so shuffling within each sex leaves this target as predictable as it is.
+    noise = np.random.default_rng(0).standard_normal(len(people))
+    people["height"] = 165 + np.where(people["sex"] == "M", 13, 0) + noise
+    flags = (*phenotypes(people), "--targets", "height", "--permutations", 99)
+
+    free = read_tsv(study(*flags)[0] / "accuracy.tsv").iloc[0]
+    blocked = read_tsv(study(*flags, "--permutation-blocks", "sex")[0] / "accuracy.tsv").iloc[0]
+
+    assert blocked["r"] == free["r"]
+    assert free["null_r_95"] < 0.25
+    assert free["p"] == 0.01
+    assert blocked["null_r_95"] == pytest.approx(blocked["r"], abs=0.03)
+    assert blocked["p"] > 0.05
+
+
+# Models
+
+
+@covers("--model")
+def test_the_model_is_linear_ridge_or_kernel_ridge_on_correlations(study, people, edges, target):
+    folder, _ = study(*SIGNAL, "--model", "ridge", "--families", "family")
+    train, test, tested = next(splits_of(folder, people))
+    expected = tuned_ridge(edges, target, train, test, people["family"].to_numpy())
+    np.testing.assert_allclose(tested["predicted"], expected, atol=1e-3)
+
+    folder, _ = study(*SIGNAL, "--model", "krr")
+    for train, test, tested in splits_of(folder, people):
+        kernel = np.corrcoef(centred(edges, train))
+        fits = [naive.kernel_ridge(kernel, centred(target, train), train, test, penalty) for penalty in PENALTIES]
+        assert distance_to_nearest(tested["predicted"], fits) < 1e-3
+
+
+@covers("--svr-c")
+@pytest.mark.parametrize("cost", [0.01, 3])
+def test_a_fixed_c_gives_libsvms_predictions(study, people, edges, target, cost):
+    folder, _ = study(*SIGNAL, "--model", "svr", "--svr-c", cost)
+
+    for train, test, tested in splits_of(folder, people):
+        y = centred(target, train)[train]
+        tube = stats.iqr(y, interpolation="hazen") / 13.49
+        expected = SVR(kernel="linear", C=cost, epsilon=tube, tol=1e-6).fit(edges[train], y).predict(edges[test])
+        # The objective is almost flat in the intercept, so two solvers may settle on different ones.
+        difference = tested["predicted"] - expected
+        assert difference.std() < 0.05 * expected.std()
+        assert abs(difference.mean()) < 0.05 * y.std()
+
+
+@covers("--l1-ratios")
+@pytest.mark.parametrize("ratio", [0.05, 1])
+def test_the_elastic_net_has_the_given_mix(study, people, edges, target, ratio):
+    folder, _ = study(*SIGNAL, "--model", "elastic-net", "--l1-ratios", ratio)
+
+    train, test, tested = next(splits_of(folder, people))
+    x = centred(edges.astype(float), train)
+    x /= x[train].std()
+    y = centred(target, train)[train]
+    model = ElasticNet(l1_ratio=ratio, warm_start=True, max_iter=100_000, tol=1e-6)
+    fits = []
+    for threshold in np.geomspace(1, 0.002, 36)[:28]:
+        model.set_params(alpha=threshold / ratio).fit(x[train], y / y.std())
+        fits.append(model.predict(x[test]) * y.std())
+    assert distance_to_nearest(tested["predicted"], fits) < 0.05
+
+
+@covers("--select-top", "--select-share")
+@pytest.mark.parametrize(("flag", "value", "count"), [("--select-top", 9, 9), ("--select-share", 0.1, 19)])
+def test_the_strongest_edges_of_the_training_people_are_kept(study, people, edges, target, flag, value, count):
+    folder, _ = study(*SIGNAL, "--model", "mlr", flag, value)
+
+    for train, test, tested in splits_of(folder, people):
+        chosen = strongest_edges(edges[train], target[train], count)
+        np.testing.assert_allclose(tested["predicted"], least_squares(edges[:, chosen], target, train, test), atol=1e-3)
+
+
+@covers("--select-p")
+def test_the_edges_under_a_p_value_are_kept(study, people, edges, target):
+    folder, _ = study(*SIGNAL, "--model", "mlr", "--select-p", 0.001)
+
+    for train, test, tested in splits_of(folder, people):
+        chosen = stats.pearsonr(edges[train], target[train, None], axis=0).pvalue < 0.001
+        np.testing.assert_allclose(tested["predicted"], least_squares(edges[:, chosen], target, train, test), atol=1e-3)
+
+
+# Cross-validation
+
+
+@covers("--folds", "--repeats")
+def test_each_repeat_divides_everybody_anew_into_even_folds(study, people):
+    folder, _ = study(*SIGNAL, "--folds", 5, "--repeats", 3)
+
+    predictions = read_tsv(folder / "predictions.tsv")
+    assert predictions.groupby(["repeat", "fold"]).size().tolist() == [32] * 15
+    for _, repeat in predictions.groupby("repeat"):
+        assert sorted(repeat["participant_id"]) == sorted(people.index)
+    assert len(set(held_out_sets(folder, people))) == 15
+
+
+@covers("--inner-folds")
+def test_the_penalty_is_tuned_on_that_many_inner_folds(study, people, edges, phenotypes):
+    # A training set has three families, the first as large as the others together, so two even folds are known.
+    people["half"] = np.repeat(["first", "second"], 80)
+    people["family"] = np.repeat(list("abcdef"), [40, 20, 20, 40, 20, 20])
+    two_folds = people["family"].isin(["a", "d"]).to_numpy()
+    names = ["signal", "gap", "shifted", "local", "confounded"]
+
+    folder, _ = study(
+        *(*phenotypes(people), "--targets", *names, "--model", "ridge"),
+        *("--families", "family", "--fold-columns", "half", "--inner-folds", 2),
+    )
+
+    differs_from_default = []
+    for name in names:
+        target = people[name].to_numpy()
+        for train, test, tested in splits_of(folder, people, name):
+            expected = tuned_ridge(edges, target, train, test, two_folds)
+            np.testing.assert_allclose(tested["predicted"], expected, atol=1e-3)
+            by_family = tuned_ridge(edges, target, train, test, people["family"].to_numpy())
+            differs_from_default.append(not np.allclose(expected, by_family))
+    assert any(differs_from_default)
+
+
+@covers("--permutations")
+@pytest.mark.parametrize(("draws", "p"), [(0, np.nan), (9, 0.1), (199, 0.005)])
+def test_a_strong_signal_beats_every_permutation(study, draws, p):
+    folder, _ = study(*SIGNAL, "--permutations", draws)
+
+    assert read_tsv(folder / "accuracy.tsv")["p"].item() == pytest.approx(p, nan_ok=True)
+
+
+@covers("--seed")
+def test_the_seed_decides_the_folds(study, people):
+    first, again, other = (held_out_sets(study(*SIGNAL, "--seed", seed)[0], people) for seed in (1, 1, 2))
+
+    assert first == again
+    # Folds of 40 among 160 people share 10 by chance.
+    assert max(len(fold & other_fold) for fold in first for other_fold in other) < 20
+
+
+@covers("--seed")
+def test_the_seed_decides_the_permutations_and_swaps(study):
+    flags = (*SIGNAL, *COMPARE, "--fold-columns", "site", "--permutations", 99)
+
+    folders = [study(*flags, "--seed", seed)[0] for seed in (1, 2)]
+
+    for table, estimate, null in [("accuracy.tsv", "r", "null_r_95"), ("fairness.tsv", "gap", "null_high")]:
+        first, second = (read_tsv(folder / table).iloc[0] for folder in folders)
+        assert first[estimate] == second[estimate]
+        assert first[null] != second[null]
+
+
+# Maps and reuse
+
+
+@covers("--regionwise")
+def test_the_map_peaks_at_the_planted_region(study, cohort):
+    folder, _ = study("--targets", "local", "--regionwise")
+
+    r = read_tsv(folder / "regions.tsv")["r"]
+    assert len(r) == len(cohort.regions)
+    assert r.idxmax() == 0
+
+
+@covers("--regionwise-model")
+def test_the_map_has_a_model_of_its_own(study, people, cohort, target):
+    folder, _ = study(*SIGNAL, "--regionwise", "--regionwise-model", "mlr")
+
+    matrices = cohort.matrices()
+    for region, found in enumerate(read_tsv(folder / "regions.tsv")["r"]):
+        profile = np.arctanh(np.delete(matrices[:, region], region, axis=1))
+        by_fold = [
+            stats.pearsonr(least_squares(profile, target, train, test), target[test]).statistic
+            for train, test, _ in splits_of(folder, people)
+        ]
+        assert found == pytest.approx(np.mean(by_fold), abs=1e-4)
+
+
+@covers("--save-model", "--apply-model")
+def test_a_saved_model_is_the_fit_on_everybody(study, people, edges, target):
+    train = np.arange(110)
+    test = np.arange(110, 160)
+    flags = (*SIGNAL, "--model", "mlr", "--select-top", 9)
+
+    trained, _ = study(*flags, "--participant-label", *people.index[train], "--save-model")
+    applied, _ = study("--apply-model", trained / "model.npz", "--participant-label", *people.index[test])
+
+    chosen = strongest_edges(edges[train], target[train], 9)
+    expected = least_squares(edges[:, chosen], target, train, test)
+    np.testing.assert_allclose(read_tsv(applied / "predictions.tsv")["predicted"], expected, atol=1e-3)
+
+
+# Matching and testing
+
+
+def differences_in_sds(folder, people, columns):
+    """(pairs, columns) absolute differences within the matched pairs."""
+    focal, reference = matched_pairs(folder, people)
+    return (focal[columns] - reference[columns]).abs() / people[columns].std()
+
+
+@covers("--compare")
+def test_the_planted_gap_is_found_with_its_sign(study, people):
+    folder, _ = study("--targets", "gap", *COMPARE, "--compare", "group", "A", "B")
+
+    gaps = read_tsv(folder / "fairness.tsv").query("metric == 'pcod'").set_index("comparison")
+    assert gaps.loc["group: B vs A", "ci_low"] > 0
+    assert gaps.loc["group: A vs B", "ci_high"] < 0
+    matches = read_tsv(folder / "matches.tsv").query("comparison == 'group: B vs A'")
+    assert set(people.loc[matches["focal_id"], "group"]) == {"B"}
+    assert set(people.loc[matches["reference_id"], "group"]) == {"A"}
+
+
+@covers("--match-on", "--max-cost", "--caliper")
+@pytest.mark.parametrize(("max_cost", "caliper"), [(0.35, 0.25), (0.1, 0.25), (0.35, 0.05), (0.8, 0.6)])
+def test_pairs_are_the_optimal_assignment_within_the_limits(study, people, max_cost, caliper):
+    folder, _ = study(
+        *(*SIGNAL, *COMPARE, "--confounds", "motion", "--match-on", "age"),
+        *("--max-cost", max_cost, "--caliper", caliper),
+    )
+
+    scores = (people[["age", "signal"]] / people[["age", "signal"]].std()).to_numpy()
+    apart = np.abs(scores[people["group"] == "B", None] - scores[people["group"] == "A"])
+    costs = np.where(apart[..., 1] <= caliper, apart.mean(axis=2), np.inf).clip(max=max_cost)
+    best = costs[linear_sum_assignment(costs)]
+    found = differences_in_sds(folder, people, ["age", "signal"])
+    assert found["signal"].max() <= caliper
+    assert len(found) == (best < max_cost).sum()
+    assert found.mean(axis=1).sum() == pytest.approx(best[best < max_cost].sum())
+
+
+@covers("--matching")
+def test_iterative_matching_has_a_ceiling_and_no_caliper(study, people):
+    folder, _ = study(*SIGNAL, *COMPARE, "--match-on", "age", "--matching", "iterative")
+
+    differences = differences_in_sds(folder, people, ["age", "signal"])
+    assert differences.mean(axis=1).max() <= 0.35
+    assert differences["signal"].max() > 0.25
+    assert read_tsv(folder / "fairness.tsv")["p_swap"].isna().all()
+
+
+@covers("--matching")
+def test_per_fold_matching_pairs_people_of_one_test_fold(study):
+    folder, _ = study(*SIGNAL, *COMPARE, "--matching", "per-fold", "--repeats", 2)
+
+    folds = read_tsv(folder / "predictions.tsv").set_index(["repeat", "participant_id"])["fold"]
+    matches = read_tsv(folder / "matches.tsv")
+    assert set(matches["repeat"]) == {1, 2}
+    for pair in matches.itertuples():
+        assert folds[pair.repeat, pair.focal_id] == folds[pair.repeat, pair.reference_id]
+
+
+@covers("--matching")
+def test_without_matching_everybody_counts_and_nothing_is_tested(study, people):
+    folder, _ = study(*SIGNAL, *COMPARE, "--matching", "none")
+
+    predictions = read_tsv(folder / "predictions.tsv").join(people, on="participant_id")
+    shifts = (predictions["predicted"] - predictions["observed"]).groupby(predictions["group"]).mean()
+    fairness = read_tsv(folder / "fairness.tsv", index_col="metric")
+    assert fairness.loc["shift", "gap"] == pytest.approx(shifts["B"] - shifts["A"], abs=1e-4)
+    assert fairness["p"].isna().all()
+
+
+@covers("--swaps")
+@pytest.mark.parametrize(("swaps", "p"), [(0, np.nan), (9, 0.1), (199, 0.005)])
+def test_a_large_gap_beats_every_swap(study, people, tmp_path, swaps, p):
+    noise = np.random.default_rng(0).standard_normal(len(people))
+    predicted = people["signal"] + noise + np.where(people["group"] == "B", 10, 0)
+    table = people[[]].assign(observed=people["signal"], predicted=predicted).reset_index()
+
+    folder, _ = study("--predictions", scans.save_table(tmp_path / "theirs.tsv", table), *COMPARE, "--swaps", swaps)
+
+    fairness = read_tsv(folder / "fairness.tsv", index_col="metric")
+    assert fairness.loc["shift", "p_swap"] == pytest.approx(p, nan_ok=True)
+
+
+# The analyses that train again
+
+
+@covers("--training-population")
+def test_the_gap_follows_the_training_population(study, people):
+    # `shifted` follows one pattern in each group, so a model serves the group that it was trained on.
+    folder, _ = study("--targets", "shifted", *COMPARE, "--training-population")
+
+    table = read_tsv(folder / "training_population.tsv").query("metric == 'pcod'").set_index("focal_share")
+    assert table.index.tolist() == [0, 0.25, 0.5, 0.75, 1]
+    assert table.loc[0, "adjusted_gap"] > 0 > table.loc[1, "adjusted_gap"]
+    smaller_group_in_training = 0.75 * (people["group"] == "B").sum()
+    assert (table["n_train"] == round(smaller_group_in_training)).all()
+
+
+@covers("--focal-shares")
+def test_a_focal_share_of_one_trains_on_the_focal_group_alone(study, people, edges, target):
+    flags = (*SIGNAL, *COMPARE, "--model", "mlr", "--select-top", 3)
+
+    folder, _ = study(*flags, "--training-population", "--focal-shares", 0.1, 1)
+
+    table = read_tsv(folder / "training_population.tsv").query("metric == 'shift'").set_index("focal_share")
+    assert table.index.tolist() == [0.1, 1]
+    people["error"] = np.nan
+    for train, test, _ in splits_of(folder, people):
+        focal = train[people["group"].iloc[train] == "B"]
+        chosen = strongest_edges(edges[focal], target[focal], 3)
+        errors = least_squares(edges[:, chosen], target, focal, test) - centred(target, focal)[test]
+        people.loc[people.index[test], "error"] = errors
+    expected = [members["error"].mean() for members in matched_pairs(folder, people)]
+    np.testing.assert_allclose(table.loc[1, ["focal", "reference"]].astype(float), expected, atol=1e-3)
+
+
+@pytest.mark.slow
+@covers("--training-draws")
+def test_more_training_draws_steady_the_result(study):
+    # The folds are fixed, so the seed changes the training samples alone.
+    flags = ("--targets", "signal", "gap", "shifted", "local", *COMPARE, "--fold-columns", "sex")
+    flags += ("--training-population", "--focal-shares", 0, 0.5)
+    between_seeds = {}
+    for draws in (1, 16):
+        folders = [study(*flags, "--training-draws", draws, "--seed", seed)[0] for seed in (1, 2)]
+        first, second = (read_tsv(folder / "training_population.tsv")["overall_r"] for folder in folders)
+        between_seeds[draws] = np.linalg.norm(first - second)
+
+    # A mean of 16 draws has a quarter of one draw's error.
+    assert 0 < between_seeds[16] < between_seeds[1] / 2
+
+
+@covers("--patterns")
+def test_the_learned_pattern_is_compared_with_each_groups_association(study, people, edges):
+    folder, _ = study("--targets", "gap", *COMPARE, "--model", "mlr", "--select-top", 9, "--patterns")
+
+    target = people["gap"].to_numpy()
+    groups = dict(zip(["focal", "reference"], matched_pairs(folder, people), strict=True))
+    similarities = {"focal": [], "reference": []}
+    for train, test, _ in splits_of(folder, people, "gap"):
+        chosen = strongest_edges(edges[train], target[train], 9)
+        learned = centred(edges, train)[train].T @ least_squares(edges[:, chosen], target, train, train)
+        for name, members in groups.items():
+            tested = test[people.index[test].isin(members["participant_id"])]
+            association = edges[tested].T @ centred(target, tested)[tested]
+            similarities[name].append(stats.pearsonr(learned, association).statistic)
+    found = read_tsv(folder / "pattern_similarity.tsv").iloc[0]
+    assert found["focal"] == pytest.approx(np.mean(similarities["focal"]), abs=1e-4)
+    assert found["reference"] == pytest.approx(np.mean(similarities["reference"]), abs=1e-4)
+
+
+@covers("--mitigation")
+def test_mitigation_weights_each_group_by_a_power_of_its_size(study, people, edges):
+    folder, _ = study("--targets", "shifted", *COMPARE, "--model", "ridge", "--fold-columns", "sex", "--mitigation")
+
+    target = people["shifted"].to_numpy()
+    table = read_tsv(folder / "mitigation.tsv").query("metric == 'pcod'").set_index("strength")
+    assert table.index.tolist() == [0, 0.5, 1]
+    for strength, found in table["overall_r"].items():
+        r_by_fold_and_penalty = []
+        for train, test, _ in splits_of(folder, people, "shifted"):
+            groups = people["group"].iloc[train]
+            weights = groups.map(groups.value_counts()).to_numpy(float) ** -strength
+            model = Ridge(PENALTIES * edges[train].var(axis=0, dtype=float).sum())
+            model.fit(edges[train].astype(float), np.tile(target[train, None], 16), weights / weights.mean())
+            r_by_fold_and_penalty.append(stats.pearsonr(model.predict(edges[test]), target[test, None]).statistic)
+        # Each of the two folds tunes its own penalty.
+        assert np.abs(np.add.outer(*r_by_fold_and_penalty) / 2 - found).min() < 1e-6
