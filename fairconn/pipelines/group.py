@@ -133,7 +133,9 @@ def count_blocks(study: StudyPlan, pipeline: Pipeline, effort: float = 1) -> int
     n_splits = len(study.relations.joined(study.relations.persons).splits(settings))
     width = min(n_people, n_regions if pipeline.regional else n_regions**2 / 2)
     per_fit = 1e-3 + 1.5e-10 * n_people * width**2 + 2e-12 * n_people**2 * n_targets * count_draws(model, settings)
-    seconds = effort * n_splits * per_fit * (n_regions if pipeline.regional else 1) * (1 if model.closed_form else 5)
+    seconds = (
+        effort * n_splits * per_fit * (n_regions if pipeline.regional else 1) * (1 if model.has_closed_form else 5)
+    )
     most = n_regions if pipeline.regional else n_splits
     # Powers of two keep any usual number of workers busy to the end.
     return min(2 ** int(2 * seconds / _BLOCK_SECONDS).bit_length(), _MOST_BLOCKS, most)

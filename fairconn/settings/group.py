@@ -8,7 +8,7 @@ from fairconn.errors import UsageError
 from fairconn.settings.declare import Settings, setting
 from fairconn.settings.participant import KINDS
 
-# Each name is a module of fairconn.models.prediction.solvers, with `_` for `-`.
+# Each name is a key of fairconn.models.prediction.solvers.SOLVERS.
 MODELS = {
     "krr": "kernel ridge regression with the correlation kernel",
     "ridge": "linear ridge regression",

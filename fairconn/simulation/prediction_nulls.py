@@ -66,8 +66,10 @@ def _pipelines(seed: int) -> pd.DataFrame:
     _, targets, people = simulate(rng)
     options = {"families": people["family"], "repeats": 5, "permutations": 0, "seed": seed}
     first, second = (cross_predict(rng.standard_normal((_PEOPLE, 40)), targets, **options).outcome.scores for _ in "12")
-    p = {name: [resampled_t(d, 1 / 9)[1] for d in (first - second)[:, row].T] for name, row in (("r", 0), ("nrmsd", 2))}
-    return _rows(**p)
+    return _rows(
+        r=[resampled_t(differences, 1 / 9)[1] for differences in (first.r - second.r).T],
+        nrmsd=[resampled_t(differences, 1 / 9)[1] for differences in (first.nrmsd - second.nrmsd).T],
+    )
 
 
 def _maps(seed: int) -> pd.DataFrame:

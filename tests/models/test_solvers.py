@@ -11,7 +11,9 @@ from fairconn.models.prediction.features import Features, prepare_features
 from fairconn.models.prediction.fitting import fit_fold, get_solver
 from fairconn.models.prediction.fold import Fold, Problem
 from fairconn.models.prediction.kernel import Kernel
+from fairconn.models.prediction.null import null_scores
 from fairconn.models.prediction.ridge import PENALTIES, Ridge
+from fairconn.models.prediction.solution import Penalty
 from fairconn.models.prediction.tuning import held_out_errors
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
@@ -57,7 +59,8 @@ def test_kernel_ridge_reproduces_cbig(data):
         kernel = Kernel(View(Features(edges, None, None, None), fold), correlation=True)
         predicted = Ridge(kernel, y[train], oracle["penalty"][[number]]).solution.values[len(train) :]
         np.testing.assert_allclose(predicted[:, 0], oracle["predicted"][test], atol=1e-6)
-        found = metrics.score(y[test] - y[train].mean(), predicted - y[train].mean())[:2, 0]
+        scores = metrics.score(y[test] - y[train].mean(), predicted - y[train].mean())
+        found = [scores.r[0], scores.pcod[0]]
         np.testing.assert_allclose(found, [oracle["r"][number], oracle["predictive_cod"][number]], atol=1e-6)
 
 
@@ -139,7 +142,8 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
     fit = next(fit_fold(get_solver(model), view))
     fold, train = fit.view.fold, fit.view.fold.train[fit.view.fold.present[:, 0]]
     y = naive.residualise(fold.problem.shuffled[0].astype(float), confounds, train)
-    found = metrics.null_scores(fit, np.ones(3, bool))[:, 0]
+    null = null_scores(fit, np.ones(3, bool))
+    found = np.array([null.r[0], null.nrmsd[0]])
     for draw, values in enumerate(y.T):
         own = np.where(fold.present[:, :1], values[fold.train, None], np.nan)
         refitted = View(view.features, fold)
@@ -151,12 +155,9 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
                     2 * stats.t.sf(np.abs(r) * np.sqrt((len(train) - 5) / (1 - r**2)), len(train) - 5) < 0.01
                 )
             )
-        predicted = next(get_solver(model).path(refitted, own, [np.array([[fit.penalties[0], 0]])])).values[
-            fold.n_train :
-        ]
-        expected = metrics.score(np.where(np.isnan(fold.y_test[:, :1]), np.nan, values[fold.test, None]), predicted)[
-            [0, 2], 0
-        ]
+        predicted = next(get_solver(model).path(refitted, own, [[Penalty(fit.penalties[0])]])).values[fold.n_train :]
+        scores = metrics.score(np.where(np.isnan(fold.y_test[:, :1]), np.nan, values[fold.test, None]), predicted)
+        expected = [scores.r[0], scores.nrmsd[0]]
         np.testing.assert_allclose(found[:, draw], expected, atol=0.03 if model == "svr" else 1e-3)
 
 

@@ -68,7 +68,7 @@ def audit(
     check_retraining(
         checked,
         study is not None,
-        bool(study and study.solver.closed_form and not study.problem.settings.selects_edges),
+        bool(study and study.solver.has_closed_form and not study.problem.settings.selects_edges),
     )
     if study and len(people) != len(study.problem.targets):
         raise InputError(f"`people` has {len(people)} rows for {len(study.problem.targets)} people. Give one each.")

@@ -15,7 +15,7 @@ from fairconn.models.fairness.tables import GAP_COLUMNS, Rows, with_fdr
 from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold
-from fairconn.models.prediction.metrics import score, standard_scores
+from fairconn.models.prediction.metrics import standard_scores
 from fairconn.models.prediction.solution import FoldFit
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
@@ -145,10 +145,10 @@ def _add_predictions(sums: Retrained, number: int, fit: FoldFit, observed: np.nd
     terms = np.concatenate([np.nan_to_num(m.terms(observed.T, predicted.T)), ~np.isnan(observed.T)[None]])
     for total, term in zip([*sums.moment_sums(), sums.n_tested], terms, strict=True):
         total[number][fold.columns[:, None], fold.test] += term
-    scores = score(observed, predicted)[:2]
-    sums.r[number, fold.columns] += np.nan_to_num(scores[0])
-    sums.pcod[number, fold.columns] += np.nan_to_num(scores[1])
-    sums.n_scored[number, fold.columns] += np.isfinite(scores[0])
+    scores = fold.problem.task.score(observed, predicted)
+    sums.r[number, fold.columns] += np.nan_to_num(scores.r)
+    sums.pcod[number, fold.columns] += np.nan_to_num(scores.pcod)
+    sums.n_scored[number, fold.columns] += np.isfinite(scores.r)
 
 
 def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:

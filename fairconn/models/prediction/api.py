@@ -1,8 +1,8 @@
 """Cross-validated prediction from Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from fairconn.models.prediction.features import Features, copy_labels, count_reg
 from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.models.prediction.fold import Problem
 from fairconn.models.prediction.regionwise import predict_region_block
-from fairconn.models.prediction.solution import Solution, Solver
+from fairconn.models.prediction.solution import Solver
+from fairconn.models.prediction.solvers import solver_from_estimator
 from fairconn.models.prediction.splits import Split
-from fairconn.models.prediction.view import View
 from fairconn.models.prediction.whole_brain import SplitResults, predict_splits, predictions_table
 from fairconn.settings.group import Prediction
 
@@ -51,7 +51,7 @@ class CrossPrediction:
 
     def patterns(self) -> tuple[np.ndarray, np.ndarray]:
         """(edges, targets) weights and Haufe patterns, each the mean over the splits."""
-        return self.outcome.patterns(self.study.features, self.study.solver.closed_form == "correlation")
+        return self.outcome.patterns(self.study.features, self.study.solver.uses_correlation_kernel)
 
 
 def as_edges(X: Any) -> np.ndarray:
@@ -73,19 +73,7 @@ def as_model(model: Any, settings: dict[str, Any]) -> tuple[Solver, Prediction]:
     if isinstance(model, str):
         checked = Prediction(model=model, **settings)
         return get_solver(checked.model), checked
-    return Solver(partial(_estimator_path, model)), Prediction(**settings)
-
-
-def _estimator_path(estimator: Any, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
-    from sklearn.base import clone
-
-    edges = view.matrix()
-    fitted = clone(estimator).fit(edges[: len(y)], y[:, 0])
-    weights = getattr(fitted, "coef_", None)
-    yield Solution(
-        fitted.predict(edges).reshape(-1, 1),
-        weights=None if weights is None else np.reshape(weights, (-1, 1)),
-    )
+    return solver_from_estimator(model), Prediction(**settings)
 
 
 def prepare_study(

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from fairconn.models.inference import fdr, two_sided_p
-from fairconn.models.prediction.metrics import METRICS, mean_scores
+from fairconn.models.prediction.metrics import Scores, mean_of_scored
 
 _RESAMPLES = 200
 
@@ -26,19 +26,19 @@ def resampled_t(differences: np.ndarray, test_to_train: float) -> tuple[float, f
     return t, float(two_sided_p(t, len(differences) - 1))
 
 
-def compare_pipelines(scores: Mapping[str, np.ndarray], test_to_train: float) -> pd.DataFrame:
+def compare_pipelines(scores: Mapping[str, Scores], test_to_train: float) -> pd.DataFrame:
     """Every pair of pipelines, on r and nRMSD averaged over the targets. FDR runs within a metric."""
-    means = {name: mean_scores(np.moveaxis(values, 2, 0)) for name, values in scores.items()}
     rows = []
     for metric in ("r", "nrmsd"):
+        means = {name: mean_of_scored(getattr(values, metric), axis=1) for name, values in scores.items()}
         for first, second in combinations(means, 2):
-            differences = (means[first] - means[second])[:, METRICS.index(metric)]
+            differences = means[first] - means[second]
             rows.append(
                 (
                     first,
                     second,
                     metric,
-                    float(mean_scores(differences)),
+                    float(mean_of_scored(differences)),
                     *resampled_t(differences, test_to_train),
                 )
             )

@@ -25,6 +25,11 @@ class Features:
     gram: np.ndarray
     recent_sums: dict[tuple, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
+    @property
+    def n_edges(self) -> int:
+        """The number of edges."""
+        return self.edges.shape[1]
+
     def project(self, loadings: np.ndarray, dtype: DTypeLike = float) -> np.ndarray:
         """edges.T @ loadings, summed in double precision and bounded memory."""
         product = np.empty((self.edges.shape[1], loadings.shape[1]), dtype)

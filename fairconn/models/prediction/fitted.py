@@ -71,7 +71,7 @@ def fit_everybody(
         basis = np.zeros((n_people, fold.edge_basis.shape[1]))
         basis[fold.train] = fold.edge_basis
         edge_fits.append((fold.edges_to_basis @ features.project(basis).T).astype(features.edges.dtype))
-    correlation = model.closed_form == "correlation"
+    correlation = model.uses_correlation_kernel
     return FittedModel(
         targets,
         coding,

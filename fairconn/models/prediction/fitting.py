@@ -1,122 +1,110 @@
-"""Fitting any model on one fold: selection, tuning and the null, all inside the training rows."""
+"""Fitting any model on one fold: transforms, tuning and the null, all inside the training rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from importlib import import_module
 
 import numpy as np
 
 from fairconn.errors import InputError
 from fairconn.models.prediction.fold import Fold
 from fairconn.models.prediction.permutation import same_pattern
+from fairconn.models.prediction.refitting import fit_by_refitting
 from fairconn.models.prediction.ridge import fit_closed_form
-from fairconn.models.prediction.selection import select_edges, selection_rule
-from fairconn.models.prediction.solution import FoldFit, Solution, Solver
+from fairconn.models.prediction.selection import EdgeSelection
+from fairconn.models.prediction.solution import FoldFit, Solver
+from fairconn.models.prediction.solvers import SOLVERS
+from fairconn.models.prediction.transforms import FoldTransform, transformed_views
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
-# A target that more of the training people lack gets a kernel of its own.
-_SHARED_MISSING = 0.1
-_PATIENCE = 3
+# The fold transforms, in the order in which they are applied. Each entry takes the arguments of
+# `list_transforms`, and gives the transform, or None if this study does not use it.
+TRANSFORMS: dict[str, Callable[[Solver, Prediction, bool], FoldTransform | None]] = {
+    "edge selection": EdgeSelection.if_requested,
+}
+
+# A target that a larger share of the training people lack gets a kernel of its own.
+_MOST_MISSING_SHARE = 0.1
+# A training set needs this many people beyond its confound terms.
+_LEAST_SPARE_PEOPLE = 3
 _DEFAULT_DRAWS = 1000
 
 
 def get_solver(name: str) -> Solver:
-    return import_module(f"fairconn.models.prediction.solvers.{name.replace('-', '_')}").SOLVER
+    """Return the solver of one of the models in `fairconn.settings.group.MODELS`."""
+    return SOLVERS[name]
+
+
+def list_transforms(model: Solver, settings: Prediction, regional: bool) -> list[FoldTransform]:
+    """Return the transforms that each fold applies, for all edges or, if `regional`, for one region's."""
+    requested = [if_requested(model, settings, regional) for if_requested in TRANSFORMS.values()]
+    return [transform for transform in requested if transform is not None]
 
 
 def count_draws(model: Solver, settings: Prediction) -> int:
+    """Return the number of permutations: the one in the settings, or by default none if each needs a refit."""
     if settings.permutations is not None:
         return settings.permutations
-    return _DEFAULT_DRAWS if model.closed_form and not settings.selects_edges else 0
+    transforms = list_transforms(model, settings, regional=False)
+    if model.has_closed_form and not any(transform.uses_target for transform in transforms):
+        return _DEFAULT_DRAWS
+    return 0
 
 
 def fit_fold(model: Solver, view: View) -> Iterator[FoldFit]:
-    """Fits that together cover the fold's targets. Each one's `view.fold.columns` says which."""
-    rule = selection_rule(model, view.fold.problem.settings, regional=view.chosen is not None)
-    for fold in _target_groups(view.fold, model.batched and not rule):
-        part = View(view.features, fold, view.chosen)
-        if model.closed_form and not rule:
-            yield fit_closed_form(part, model.closed_form == "correlation")
+    """Tune and fit a model on the training rows of a view's fold.
+
+    Yields
+    ------
+    FoldFit
+        Fits that together cover the fold's targets. Each one's `view.fold.columns` says which it holds.
+    """
+    problem = view.fold.problem
+    transforms = list_transforms(model, problem.settings, regional=view.chosen is not None)
+    # Ridge's shortcuts and batches of targets both need edges that do not depend on the target.
+    targets_share_edges = not any(transform.uses_target for transform in transforms)
+    closed_form = model.has_closed_form and targets_share_edges and problem.task.has_squared_loss
+    batched = model.batched and targets_share_edges
+
+    for fold in _group_targets(view.fold, batched):
+        group_view = View(view.features, fold, view.chosen)
+        if closed_form:
+            transformed = next(transformed_views(group_view, transforms, fold.y_train))
+            yield fit_closed_form(transformed, model.uses_correlation_kernel)
         else:
-            yield _fit_by_refitting(model, part, rule)
+            yield fit_by_refitting(model, group_view, transforms, batched)
 
 
-@lru_cache(maxsize=1)
-def _target_groups(fold: Fold, batched: bool) -> list[Fold]:
+@lru_cache(maxsize=1)  # every region of a fold asks for the same groups
+def _group_targets(fold: Fold, batched: bool) -> list[Fold]:
+    """Return a fold for each group of targets that are fitted together.
+
+    Without `batched`, each target is a group, and trains on the people who have it. With it, the
+    targets that nearly everybody has are one group, and the others are grouped by who has them.
+    """
     counts = fold.present.sum(axis=0)
-    if counts.min() < fold.basis.shape[1] + 3:
+    _check_training_size(fold, counts)
+    if not batched:
+        return [fold.only(np.array([target]), fold.present[:, target]) for target in range(len(counts))]
+
+    nearly_complete = counts >= (1 - _MOST_MISSING_SHARE) * fold.n_train
+    if nearly_complete.all():
+        return [fold]
+    folds = []
+    if nearly_complete.any():
+        folds.append(fold.only(np.flatnonzero(nearly_complete), np.ones(fold.n_train, bool)))
+    incomplete = np.flatnonzero(~nearly_complete)
+    for group in same_pattern(fold.present[:, incomplete]):
+        targets = incomplete[group]
+        folds.append(fold.only(targets, fold.present[:, targets[0]]))
+    return folds
+
+
+def _check_training_size(fold: Fold, counts: np.ndarray) -> None:
+    """Refuse a fold in which too few training people have some target to fit the confounds."""
+    n_terms = fold.basis.shape[1]
+    if counts.min() < n_terms + _LEAST_SPARE_PEOPLE:
         raise InputError(
             f"A training set has {counts.min()} people with target number {fold.columns[counts.argmin()] + 1}, too few "
-            f"for {fold.basis.shape[1] - 1} confound terms. Leave that target out, or use fewer confounds."
+            f"for {n_terms - 1} confound terms. Leave that target out, or use fewer confounds."
         )
-    shared = batched & (counts >= (1 - _SHARED_MISSING) * fold.n_train)
-    if shared.all():
-        return [fold]
-    rest = np.flatnonzero(~shared)
-    groups = [rest[group] for group in same_pattern(fold.present[:, rest])] if batched else list(rest[:, None])
-    folds = [fold.only(group, fold.present[:, group[0]]) for group in groups]
-    return [fold.only(np.flatnonzero(shared), np.ones(fold.n_train, bool)), *folds] if shared.any() else folds
-
-
-def _path(model: Solver, view: View, y: np.ndarray, steps: Sequence[np.ndarray]) -> Iterator[Solution]:
-    if view.n_edges:
-        return model.path(view, y, steps)
-    nothing = Solution(np.zeros((len(view.fold.rows), y.shape[1])), np.zeros(y.shape[1]), np.zeros((0, y.shape[1])))
-    return (nothing for _ in steps)
-
-
-def _selected(view: View, rule: dict[str, float]) -> View:
-    return view.restricted(next(select_edges(view, view.fold.y_train, rule))) if rule else view
-
-
-def _fit_by_refitting(model: Solver, view: View, rule: dict[str, float]) -> FoldFit:
-    fold = view.fold
-    penalties, at_edge = _tune(model, view, rule)
-    selected = _selected(view, rule)
-    solution = next(_path(model, selected, fold.y_train, [penalties]))
-
-    def null(target: int) -> np.ndarray:
-        y = fold.shuffled(target, slice(fold.n_train)) * np.where(fold.present[:, target], 1.0, np.nan)[:, None]
-        # The shuffles have unit variance, but a fixed C is in the target's own units.
-        unit = np.nanstd(fold.y_train[:, target]) or 1.0
-        step = 250 if model.batched and not rule else 1
-        batches = [y[:, start : start + step] * unit for start in range(0, y.shape[1], step)]
-        views = map(view.restricted, select_edges(view, y, rule)) if rule else (view for _ in batches)
-        solutions = (
-            next(_path(model, own, batch, [np.tile(penalties[target], (batch.shape[1], 1))]))
-            for own, batch in zip(views, batches, strict=True)
-        )
-        return np.hstack([found.values[fold.n_train :] for found in solutions]) / unit
-
-    return FoldFit(selected, solution, penalties[:, 0], at_edge, null)
-
-
-def _tune(model: Solver, view: View, rule: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
-    """Each target's penalty, by squared error in the inner folds. A path ends once every error keeps rising."""
-    grids, n_targets = model.grids(view.fold.problem.settings), len(view.fold.columns)
-    best, at_edge = np.tile(grids[0][0], (n_targets, 1)), np.zeros(n_targets, bool)
-    if len(grids) == len(grids[0]) == 1:
-        return best, at_edge
-    views = [_selected(View(view.features, inner, view.chosen), rule) for inner in view.fold.inner_folds]
-    lowest = np.full(n_targets, np.inf)
-    for grid in grids:
-        steps = [np.tile(penalty, (n_targets, 1)) for penalty in grid]
-        paths = [_path(model, inner, inner.fold.y_train, steps) for inner in views]
-        path_lowest, worse = np.full(n_targets, np.inf), np.zeros(n_targets, int)
-        for step, solutions in enumerate(zip(*paths, strict=True)):
-            errors = sum(
-                np.nansum((found.values[inner.fold.n_train :] - inner.fold.y_test) ** 2, axis=0)
-                for found, inner in zip(solutions, views, strict=True)
-            )
-            errors = np.where(worse < _PATIENCE, errors, np.inf)
-            worse = np.where(errors > 1.002 * path_lowest, worse + 1, 0)
-            path_lowest, better = np.minimum(path_lowest, errors), errors < lowest
-            lowest[better], best[better], at_edge[better] = (
-                errors[better],
-                grid[step],
-                step in (0, len(grid) - 1),
-            )
-            if (worse >= _PATIENCE).all():
-                break
-    return best, at_edge

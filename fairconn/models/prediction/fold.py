@@ -1,11 +1,13 @@
 """One division of the people into training and test, with the confounds fitted on the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fairconn.models.prediction.splits import assign_folds
+from fairconn.models.tasks import QUANTITY, Task
 from fairconn.settings.group import Prediction
 
 _REFITTED_INNER_FOLDS = 5
@@ -24,6 +26,24 @@ class Problem:
     sites: np.ndarray | None
     shuffled: np.ndarray
     settings: Prediction
+    _: KW_ONLY
+    task: Task = QUANTITY
+    people: pd.DataFrame | None = None
+
+    @property
+    def n_people(self) -> int:
+        """The number of people."""
+        return self.targets.shape[0]
+
+    @property
+    def n_targets(self) -> int:
+        """The number of targets."""
+        return self.targets.shape[1]
+
+    @property
+    def n_draws(self) -> int:
+        """The number of shuffles of each target."""
+        return self.shuffled.shape[2]
 
     @cached_property
     def shuffled_sums(self) -> np.ndarray:
@@ -55,6 +75,11 @@ class Fold:
         self.edge_basis = problem.confounds[self.rows] @ self.edges_to_basis
         self._inverses: dict[bytes, np.ndarray] = {}
 
+    @classmethod
+    def of_everybody(cls, problem: Problem) -> "Fold":
+        """Return the fold in which everybody trains and nobody is tested."""
+        return cls(problem, np.arange(problem.n_people), np.empty(0, int))
+
     def _whitening(self, n_confounds: int) -> np.ndarray:
         confounds = self.problem.confounds[self.train] * (np.arange(self.problem.confounds.shape[1]) < n_confounds)
         _, strengths, right = np.linalg.svd(confounds, full_matrices=False)
@@ -71,7 +96,7 @@ class Fold:
             )
         return self._inverses[pattern]
 
-    def readout(self, target: int) -> np.ndarray:
+    def confound_operator(self, target: int) -> np.ndarray:
         """The (basis, training) map from a target to its confound fit, on the people who have it."""
         return self._normal_inverse(target) @ self.basis[: self.n_train].T * self.present[:, target]
 
@@ -80,7 +105,7 @@ class Fold:
         filled = np.nan_to_num(self.raw[: self.n_train])
         fit = self.basis[: self.n_train].T @ filled
         for target in np.flatnonzero(~self.present.all(axis=0)).tolist():
-            fit[:, target] = self.readout(target) @ filled[:, target]
+            fit[:, target] = self.confound_operator(target) @ filled[:, target]
         return fit
 
     @cached_property

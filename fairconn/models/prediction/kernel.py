@@ -15,7 +15,7 @@ class Kernel:
     """K = Z Z', where Z is the view's edges with each row times `scale`.
 
     The correlation kernel centres and normalises each row. The linear one has a mean diagonal of 1.
-    With weights, training rows are also multiplied by `root`. K is `vectors` diag(`values`) `vectors`' on
+    With weights, training rows are also multiplied by `root_weights`. K is `vectors` diag(`values`) `vectors`' on
     the training rows; where there are fewer edges than people, `thin` is true and only that many are kept.
     """
 
@@ -28,12 +28,16 @@ class Kernel:
             diagonal = np.einsum("ij,ij->i", matrix, matrix)
         else:
             matrix, diagonal = view.gram(correlation)
-        self.typical = float(diagonal[:n_train].mean()) or 1.0
+        self.typical_diagonal = float(diagonal[:n_train].mean()) or 1.0
         # The only member of a confound's level has no residual edges, and gets a zero row.
-        norms = np.where(diagonal > 1e-10 * self.typical, diagonal, np.inf) if correlation else self.typical
+        norms = (
+            np.where(diagonal > 1e-10 * self.typical_diagonal, diagonal, np.inf)
+            if correlation
+            else self.typical_diagonal
+        )
         self.scale = np.ones(len(diagonal)) / np.sqrt(norms)
-        self.root = np.ones(n_train) if view.fold.weights is None else np.sqrt(view.fold.weights)
-        self.scale[:n_train] *= self.root
+        self.root_weights = np.ones(n_train) if view.fold.weights is None else np.sqrt(view.fold.weights)
+        self.scale[:n_train] *= self.root_weights
         matrix *= self.scale[:, None]
         if not self.thin:
             matrix *= self.scale[:n_train]

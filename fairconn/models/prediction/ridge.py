@@ -6,22 +6,38 @@ from functools import cached_property, partial
 import numpy as np
 
 from fairconn.models.prediction.kernel import Kernel
-from fairconn.models.prediction.solution import FoldFit, Solution, Solver, kernel_solution
+from fairconn.models.prediction.solution import (
+    FoldFit,
+    Grid,
+    Penalty,
+    Solution,
+    Solver,
+    Step,
+    kernel_solution,
+    strengths_of,
+)
 from fairconn.models.prediction.tuning import held_out_errors
 from fairconn.models.prediction.view import View
+from fairconn.settings.group import Prediction
 
 # Relative to the kernel's mean diagonal. Ties go to the strongest.
 PENALTIES = np.geomspace(1e3, 1e-3, 16)
 
 
-def ridge_model(kernel: str) -> Solver:
-    grid = np.column_stack([PENALTIES, np.zeros_like(PENALTIES)])
-    return Solver(partial(_path, kernel == "correlation"), lambda settings: [grid], True, closed_form=kernel)
+def ridge_solver(correlation: bool) -> Solver:
+    """Return the solver for the correlation kernel, or else for the linear one."""
+    return Solver(
+        partial(_path, correlation), _grids, batched=True, has_closed_form=True, uses_correlation_kernel=correlation
+    )
 
 
-def _path(correlation: bool, view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
+def _grids(settings: Prediction) -> list[Grid]:
+    return [[Penalty(strength) for strength in PENALTIES]]
+
+
+def _path(correlation: bool, view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution]:
     kernel = Kernel(view, correlation)
-    return (Ridge(kernel, y, step[:, 0]).solution for step in penalties)
+    return (Ridge(kernel, y, strengths_of(step)).solution for step in steps)
 
 
 def fit_closed_form(view: View, correlation: bool) -> FoldFit:
@@ -43,7 +59,7 @@ class Ridge:
             rows = kernel.vectors[gone]
             block = (rows * self.shrinkage[:, target].astype(rows.dtype)) @ rows.T + kernel.thin * np.eye(len(gone))
             self.gaps[target] = gone, np.linalg.inv(block)
-        self.constant = kernel.root[:, None] * self.present
+        self.constant = kernel.root_weights[:, None] * self.present
         # Complete targets with one penalty share the constant's solution.
         kinds = np.where(self.present.all(axis=0), penalties, -1.0 - np.arange(len(penalties)))
         _, first, self.kind = np.unique(kinds, return_index=True, return_inverse=True)
@@ -118,6 +134,6 @@ class Ridge:
         operator = spectral @ vectors.T * self.present[:, target]
         mean = (self.solved_constant[:, target] / self.solved_total[target]).astype(np.float32)
         operator += np.outer(1 - operator.sum(axis=1), mean)
-        return operator - operator @ fold.basis[: fold.n_train].astype(np.float32) @ fold.readout(target).astype(
-            np.float32
-        )
+        return operator - operator @ fold.basis[: fold.n_train].astype(np.float32) @ fold.confound_operator(
+            target
+        ).astype(np.float32)

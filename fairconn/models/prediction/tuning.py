@@ -43,7 +43,7 @@ def held_out_errors(kernel: Kernel, y: np.ndarray, penalties: np.ndarray) -> np.
     """
     covariates, blocks = _blocks(kernel.view.fold)
     present = ~np.isnan(y)
-    y = np.nan_to_num(y) * kernel.root[:, None]
+    y = np.nan_to_num(y) * kernel.root_weights[:, None]
     y = (y / np.sqrt((y**2).mean(axis=0)).clip(1e-300)).astype(np.float32)
     vectors, shrinkage = kernel.quick_vectors, kernel.shrinkage(penalties).astype(np.float32)
     both = np.hstack([y, covariates])

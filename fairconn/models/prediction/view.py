@@ -23,6 +23,15 @@ class View:
     def n_edges(self) -> int:
         return self.features.edges.shape[1] if self.chosen is None else len(self.chosen)
 
+    @property
+    def edge_positions(self) -> np.ndarray:
+        """The positions of this view's edges among all the edges."""
+        return np.arange(self.n_edges) if self.chosen is None else self.chosen
+
+    def raw_edges(self, people: np.ndarray) -> np.ndarray:
+        """Return a copy of some people's edges with the confounds still in them."""
+        return self._edges[people] + self.features.edge_means[self.edge_positions]
+
     def restricted(self, edges: np.ndarray) -> "View":
         return View(self.features, self.fold, edges if self.chosen is None else self.chosen[edges])
 

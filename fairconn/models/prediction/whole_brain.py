@@ -1,134 +1,258 @@
-"""Cross-validated prediction from all edges. Blocks of splits run apart and their results add up."""
+"""Cross-validated prediction from all edges. Blocks of splits run apart, and their results add up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from fairconn.models.prediction import metrics
 from fairconn.models.prediction.features import Features
-from fairconn.models.prediction.fitting import fit_fold
+from fairconn.models.prediction.fitting import fit_fold, list_transforms
 from fairconn.models.prediction.fold import Fold, Problem
+from fairconn.models.prediction.metrics import NullScores, Scores
+from fairconn.models.prediction.null import null_scores
 from fairconn.models.prediction.solution import FoldFit, Solver
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 
-_SUMMED = ("null", "haufe", "dual", "weights")
+# The fields of SplitResults that are sums over the splits. The others have a row for each split or tested person.
+_SUMMED = ("null_r", "null_nrmsd", "haufe", "dual", "weights")
+
+
+class Patterns(NamedTuple):
+    """What the models learned about each edge, as means over the splits.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n_edges, n_targets)
+        The models' weights. They are NaN for a model that has none.
+    haufe : ndarray of shape (n_edges, n_targets)
+        Each edge's covariance with the fitted target, over that fit's variance (Haufe et al. 2014).
+    """
+
+    weights: np.ndarray
+    haufe: np.ndarray
 
 
 @dataclass(frozen=True)
 class SplitResults:
-    """`observed` and `predicted` are (tested, targets), split after split; the next three start with splits.
+    """The results of some splits. Every field is an array, so that one .npz file holds them.
 
-    The rest are sums over the splits. `haufe` and `dual` are (people, targets) loadings that give the patterns
-    and weights when multiplied by the edges, which is done once, at the end.
+    Attributes
+    ----------
+    observed, predicted : ndarray of shape (n_tested, n_targets)
+        The deconfounded values of each split's test people, split after split.
+    r, pcod, nrmsd, mae : ndarray of shape (n_splits, n_targets)
+        The scores of each split; see `Scores`.
+    penalties : ndarray of shape (n_splits, n_targets)
+        The strength of the penalty that tuning chose.
+    at_edge : ndarray of bool, of shape (n_splits, n_targets)
+        Whether that penalty is the first or last of its grid.
+    null_r, null_nrmsd : ndarray of shape (n_targets, n_draws)
+        The scores of the shuffled targets, summed over the splits.
+    haufe, dual : ndarray of shape (n_people, n_targets)
+        Loadings, summed over the splits. Multiplied by the edges, which is done once at the end, they
+        give the Haufe patterns and the weights.
+    weights : ndarray of shape (n_edges, n_targets) or (1, n_targets)
+        The weights that cannot be written as such loadings, summed over the splits; otherwise one row of zeros.
     """
 
     observed: np.ndarray
     predicted: np.ndarray
-    scores: np.ndarray
+    r: np.ndarray
+    pcod: np.ndarray
+    nrmsd: np.ndarray
+    mae: np.ndarray
     penalties: np.ndarray
     at_edge: np.ndarray
-    null: np.ndarray
+    null_r: np.ndarray
+    null_nrmsd: np.ndarray
     haufe: np.ndarray
     dual: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["SplitResults"]) -> "SplitResults":
-        found = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
-        return cls(
-            *(np.sum(arrays, axis=0) if name in _SUMMED else np.concatenate(arrays) for name, arrays in found.items())
-        )
+    def join(cls, parts: Sequence["SplitResults"]) -> Self:
+        """Combine the results of consecutive blocks of splits."""
+        joined = {}
+        for field in fields(cls):
+            arrays = [getattr(block, field.name) for block in parts]
+            if field.name in _SUMMED:
+                joined[field.name] = np.sum(arrays, axis=0)
+            else:
+                joined[field.name] = np.concatenate(arrays)
+        return cls(**joined)
+
+    @property
+    def scores(self) -> Scores:
+        """The scores of each split, as arrays of shape (n_splits, n_targets)."""
+        return Scores(self.r, self.pcod, self.nrmsd, self.mae)
 
     def accuracy(self, targets: list[str], values: np.ndarray) -> pd.DataFrame:
-        scored = np.isfinite(self.scores[:, 0]).sum(axis=0).clip(1)
+        """Tabulate each target's mean accuracy, its permutation tests and how it was tuned.
+
+        Parameters
+        ----------
+        targets : list of str
+            The targets' names.
+        values : ndarray of shape (n_people, n_targets)
+            The targets, to count who has each.
+        """
         counts = (~np.isnan(values)).sum(axis=0)
-        table = metrics.accuracy_table(targets, counts, self.scores, self.null / scored[:, None])
+        n_scored = np.isfinite(self.r).sum(axis=0).clip(1)[:, None]
+        null = NullScores(r=self.null_r / n_scored, nrmsd=self.null_nrmsd / n_scored)
+        table = metrics.accuracy_table(targets, counts, self.scores.mean_over_splits(), null)
         return table.assign(
             median_penalty=np.median(self.penalties, axis=0),
             penalty_at_grid_edge=self.at_edge.mean(axis=0),
-            constant_folds=(self.scores[:, 0] == 0).sum(axis=0),
+            constant_folds=(self.r == 0).sum(axis=0),
         )
 
-    def patterns(self, features: Features, correlation: bool) -> tuple[np.ndarray, np.ndarray]:
-        """(edges, targets) weights and Haufe patterns, each the mean over the splits."""
-        both = features.project(np.hstack([self.dual, self.haufe]) / len(self.scores), features.edges.dtype)
-        weights, haufe = np.hsplit(both, 2)
-        weights += (self.weights - correlation * (features.person_means @ self.dual)) / len(self.scores)
-        return weights, haufe
+    def patterns(self, features: Features, correlation: bool) -> Patterns:
+        """Return the weights and the Haufe patterns of the edges.
+
+        Parameters
+        ----------
+        features : Features
+            The edges that the models were fitted on.
+        correlation : bool
+            Whether the solver uses the correlation kernel, which takes off each person's mean edge.
+        """
+        n_splits = len(self.r)
+        # Side by side, so that the edges are read once.
+        loadings = np.hstack([self.dual, self.haufe]) / n_splits
+        weights, haufe = np.hsplit(features.project(loadings, features.edges.dtype), 2)
+        other_weights = self.weights
+        if correlation:
+            other_weights = other_weights - features.person_means @ self.dual
+        weights += other_weights / n_splits
+        return Patterns(weights, haufe)
 
 
 def training_rows(problem: Problem, split: Split) -> np.ndarray:
-    return np.delete(np.arange(len(problem.targets)), split.test)
+    """Return the rows of everybody whom a split does not test."""
+    return np.delete(np.arange(problem.n_people), split.test)
 
 
 def haufe_loadings(fit: FoldFit) -> np.ndarray:
-    """(people, targets), whose product with the edges is cov(edge, fit) / var(fit) on the training rows."""
+    """Return the loadings whose product with the edges is cov(edge, fit) / var(fit) on the training rows.
+
+    Their shape is (n_people, n_targets), for the targets of this fit.
+    """
     fold = fit.view.fold
     fitted = fit.solution.values[: fold.n_train]
-    scores = metrics.standard_scores(fitted, fold.present)
-    length = (scores * fitted).sum(axis=0)
-    return fit.view.loadings(scores / np.where(length > 0, length, np.inf))
+    standard_fitted = metrics.standard_scores(fitted, fold.present)
+    centred_length = (standard_fitted * fitted).sum(axis=0)
+    return fit.view.loadings(standard_fitted / np.where(centred_length > 0, centred_length, np.inf))
 
 
 def predict_splits(
     model: Solver, features: Features, problem: Problem, splits: Sequence[Split], explain: bool = True
 ) -> SplitResults:
-    n_targets, n_people, draws = problem.shuffled.shape
-    starts = np.cumsum([0, *(len(split.test) for split in splits)])
-    explicit = explain and (not model.batched or problem.settings.selects_edges)
-    outcome = SplitResults(
-        observed=np.full((starts[-1], n_targets), np.nan),
-        predicted=np.full((starts[-1], n_targets), np.nan),
-        scores=np.empty((len(splits), len(metrics.METRICS), n_targets)),
-        penalties=np.empty((len(splits), n_targets)),
-        at_edge=np.empty((len(splits), n_targets), bool),
-        null=np.zeros((2, n_targets, draws)),
-        haufe=np.zeros((n_people, n_targets)),
-        dual=np.zeros((n_people, n_targets)),
-        weights=np.zeros((features.edges.shape[1] if explicit else 1, n_targets)),
-    )
+    """Fit a model on each split's training people, and score it on the test people.
+
+    Parameters
+    ----------
+    model : Solver
+    features : Features
+    problem : Problem
+    splits : sequence of Split
+        All of a study's splits, or one block of them.
+    explain : bool, default True
+        Whether to keep what `SplitResults.patterns` needs.
+    """
+    # A batched solver's weights are loadings on the people, unless its folds see different edges.
+    has_transforms = bool(list_transforms(model, problem.settings, regional=False))
+    weights_by_edge = explain and (has_transforms or not model.batched)
+    results = _empty_results(problem, splits, features.n_edges if weights_by_edge else 1)
+    null = NullScores(results.null_r, results.null_nrmsd)
+
+    first_row = 0
     for number, split in enumerate(splits):
-        rows = slice(starts[number], starts[number + 1])
-        for fit in fit_fold(model, View(features, Fold(problem, training_rows(problem, split), split.test))):
-            targets, observed = fit.view.fold.columns, fit.view.fold.y_test
-            outcome.observed[rows, targets], outcome.predicted[rows, targets] = observed, fit.predicted
-            outcome.scores[number][:, targets] = scores = metrics.score(observed, fit.predicted)
-            outcome.penalties[number, targets], outcome.at_edge[number, targets] = fit.penalties, fit.at_edge
-            outcome.null[:, targets] += metrics.null_scores(fit, np.isfinite(scores[0]))
+        rows = slice(first_row, first_row + len(split.test))
+        first_row = rows.stop
+        fold = Fold(problem, training_rows(problem, split), split.test)
+        for fit in fit_fold(model, View(features, fold)):
+            targets = fit.view.fold.columns
+            observed = fit.view.fold.y_test
+            scores = problem.task.score(observed, fit.predicted)
+            results.observed[rows, targets] = observed
+            results.predicted[rows, targets] = fit.predicted
+            results.scores.store((number, targets), scores)
+            results.penalties[number, targets] = fit.penalties
+            results.at_edge[number, targets] = fit.at_edge
+            null.add(targets, null_scores(fit, scored=np.isfinite(scores.r)))
             if explain:
-                _add_patterns(outcome, fit, explicit)
-    return outcome
+                _add_patterns(results, fit, weights_by_edge)
+    return results
 
 
-def _add_patterns(outcome: SplitResults, fit: FoldFit, explicit: bool) -> None:
-    view, solution, targets = fit.view, fit.solution, fit.view.fold.columns
-    outcome.haufe[:, targets] += haufe_loadings(fit)
-    if not explicit and solution.dual is not None:
-        outcome.dual[:, targets] += view.loadings(solution.dual) / solution.norm
+def _empty_results(problem: Problem, splits: Sequence[Split], n_weights: int) -> SplitResults:
+    """Allocate the results of some splits."""
+    n_tested = sum(len(split.test) for split in splits)
+    by_split = (len(splits), problem.n_targets)
+    return SplitResults(
+        observed=np.full((n_tested, problem.n_targets), np.nan),
+        predicted=np.full((n_tested, problem.n_targets), np.nan),
+        r=np.empty(by_split),
+        pcod=np.empty(by_split),
+        nrmsd=np.empty(by_split),
+        mae=np.empty(by_split),
+        penalties=np.empty(by_split),
+        at_edge=np.empty(by_split, bool),
+        null_r=np.zeros((problem.n_targets, problem.n_draws)),
+        null_nrmsd=np.zeros((problem.n_targets, problem.n_draws)),
+        haufe=np.zeros((problem.n_people, problem.n_targets)),
+        dual=np.zeros((problem.n_people, problem.n_targets)),
+        weights=np.zeros((n_weights, problem.n_targets)),
+    )
+
+
+def _add_patterns(results: SplitResults, fit: FoldFit, weights_by_edge: bool) -> None:
+    """Add one fit's Haufe pattern and weights to the sums over the splits."""
+    view = fit.view
+    solution = fit.solution
+    targets = view.fold.columns
+    results.haufe[:, targets] += haufe_loadings(fit)
+    if solution.dual is not None and not weights_by_edge:
+        results.dual[:, targets] += view.loadings(solution.dual) / solution.norm
         return
+
     weights = solution.edge_weights(view)
-    chosen = np.arange(view.n_edges) if view.chosen is None else view.chosen
-    outcome.weights[np.ix_(chosen, targets)] += np.nan if weights is None else weights / solution.norm
+    cells = np.ix_(view.edge_positions, targets)
+    if weights is None:
+        results.weights[cells] = np.nan
+    else:
+        results.weights[cells] += weights / solution.norm
 
 
 def predictions_table(
     people: pd.DataFrame, targets: list[str], splits: Sequence[Split], outcome: SplitResults
 ) -> pd.DataFrame:
-    """One row for each target, split and tested person who has the target. `people` holds the ID columns."""
-    tested, sizes = np.concatenate([split.test for split in splits]), [len(split.test) for split in splits]
+    """Tabulate the predictions, with a row for each target, split and tested person who has the target.
+
+    Parameters
+    ----------
+    people : DataFrame
+        The columns that identify each person, in the order of the study's rows.
+    targets : list of str
+    splits : sequence of Split
+    outcome : SplitResults
+        The results of these splits.
+    """
+    n_tested = [len(split.test) for split in splits]
+    persons = np.concatenate([split.test for split in splits])
+    repeats = np.repeat([split.repeat for split in splits], n_tested).astype(np.int32)
+    folds = np.repeat([split.fold for split in splits], n_tested).astype(np.int32)
     target, row = np.nonzero(~np.isnan(outcome.observed.T))
-    columns = {name: pd.Categorical(values).take(tested[row]) for name, values in people.items()}
-    return pd.DataFrame(
-        columns
-        | {
-            "target": pd.Categorical.from_codes(target, targets),
-            "repeat": np.repeat([split.repeat for split in splits], sizes).astype(np.int32)[row],
-            "fold": np.repeat([split.fold for split in splits], sizes).astype(np.int32)[row],
-            "observed": outcome.observed[row, target],
-            "predicted": outcome.predicted[row, target],
-        },
-        copy=False,
-    )
+
+    # Categories and 32-bit numbers, since a large study has millions of rows.
+    columns = {name: pd.Categorical(values).take(persons[row]) for name, values in people.items()}
+    columns["target"] = pd.Categorical.from_codes(target, targets)
+    columns["repeat"] = repeats[row]
+    columns["fold"] = folds[row]
+    columns["observed"] = outcome.observed[row, target]
+    columns["predicted"] = outcome.predicted[row, target]
+    return pd.DataFrame(columns, copy=False)

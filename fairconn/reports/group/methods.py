@@ -85,20 +85,15 @@ def _fitting(settings: Mapping[str, Any], n_splits: int, unit: str) -> Iterator[
             f"Confounds ({in_words(settings['confounds'])}) were fitted on the training rows and removed from "
             f"{removed}."
         )
-    rules = {
-        "top": "the {} strongest edges",
-        "share": "the strongest {:.0%} of edges",
-        "p": "the edges with p < {}",
-    }
     model = get_solver(settings["model"])
     rule = selection_rule(model, Prediction.from_values(settings), regional=False)
-    kept = [rules[name].format(value) for name, value in rule.items()]
-    yield from (f"Each training set kept {text}." for text in kept)
+    if rule is not None:
+        yield f"Each training set kept {rule.description}."
     if settings["svr_c"] and settings["model"] == "svr":
         yield f"C was fixed at {settings['svr_c']:g}."
     elif len(model.grids(Prediction())[0]) > 1:
         unit = "site" if settings["sites"] else unit
-        closed = model.closed_form and not kept
+        closed = model.has_closed_form and rule is None
         inner = (
             f"in {settings['inner_folds'] or 5} inner folds"
             if settings["inner_folds"] or not closed

@@ -96,7 +96,7 @@ def plan_group(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> 
         )
     study, settings = plan_study(values, tables, finder), Audit.from_values(values)
     prediction = study.main.prediction
-    weighs = bool(get_solver(prediction.model).closed_form) and not prediction.selects_edges
+    weighs = get_solver(prediction.model).has_closed_form and not prediction.selects_edges
     check_retraining(settings, bool(study.sources) and not study.extras.apply_model, weighs)
     if study.sources:
         design.check_size(*_size(study), resources.memory_gb(execution))

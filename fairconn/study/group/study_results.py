@@ -120,7 +120,7 @@ def fitted_results(store: StudyStore, blocks: Mapping[int, Sequence[Any]]) -> Re
         facts={"draws": study.problem.shuffled.shape[2], "splits": len(study.splits)},
     )
     describe_study(plan, results, study.problem.families, store.copies)
-    weights, haufe = outcome.patterns(study.features, study.solver.closed_form == "correlation")
+    weights, haufe = outcome.patterns(study.features, study.solver.uses_correlation_kernel)
     values = {"weight": weights, "haufe": haufe}
     results.writers.append(
         lambda folder: write_arrays(
@@ -167,7 +167,7 @@ def _add_maps(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: R
         shares, targets, families, mirrored, plan.main.prediction.seed
     )
     if atlas:
-        results.writers.append(lambda folder: write_maps(folder / "regions_r", atlas, targets, main.scores[:, 0].T))
+        results.writers.append(lambda folder: write_maps(folder / "regions_r", atlas, targets, main.r.T))
 
 
 def _add_grid(store: StudyStore, blocks: Mapping[int, Sequence[Any]], results: Results, test_to_train: float) -> None:

@@ -8,11 +8,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import enet_path
 
-from fairconn.models.prediction.solution import Solution, Solver
+from fairconn.models.prediction.solution import Grid, Penalty, Solution, Solver, Step
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
@@ -20,17 +17,19 @@ THRESHOLDS = np.geomspace(1, 0.002, 36)
 _GAP = 1e-4  # scikit-learn's own default
 
 
-def _grids(settings: Prediction) -> list[np.ndarray]:
-    return [np.column_stack([THRESHOLDS, np.full_like(THRESHOLDS, ratio)]) for ratio in settings.l1_ratios]
+def _grids(settings: Prediction) -> list[Grid]:
+    return [[Penalty(threshold, l1_ratio=ratio) for threshold in THRESHOLDS] for ratio in settings.l1_ratios]
 
 
-def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
+def _path(view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution]:
     n_train, unit = len(y), y.std() or 1.0
     spread = np.sqrt(view.sums_of_squares.mean() / n_train) or 1.0
     target, residual = y[:, 0] / unit, y / unit
     working, columns, weights = np.empty(0, int), np.empty((0, len(view.fold.rows))), np.empty(0)
     pull = np.abs(view.correlate(residual)[:, 0]) / (spread * n_train)
-    for threshold, ratio in (step[0] for step in penalties):
+    for (penalty,) in steps:
+        threshold = penalty.strength
+        ratio = penalty.l1_ratio
         # The first round also takes the edges that are about to enter.
         solved = not len(working)
         while True:
@@ -56,6 +55,10 @@ def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterato
 
 
 def _solve(edges: np.ndarray, target: np.ndarray, threshold: float, ratio: float, start: np.ndarray) -> np.ndarray:
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import enet_path
+
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         options = {

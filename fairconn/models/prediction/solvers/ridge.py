@@ -1,5 +1,5 @@
 """Linear ridge regression."""
 
-from fairconn.models.prediction.ridge import ridge_model
+from fairconn.models.prediction.ridge import ridge_solver
 
-SOLVER = ridge_model("linear")
+SOLVER = ridge_solver(correlation=False)

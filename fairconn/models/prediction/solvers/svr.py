@@ -11,7 +11,7 @@ import numpy as np
 
 from fairconn.errors import InputError
 from fairconn.models.prediction.kernel import Kernel
-from fairconn.models.prediction.solution import Solution, Solver, kernel_solution
+from fairconn.models.prediction.solution import Grid, Penalty, Solution, Solver, Step, kernel_solution, strengths_of
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
 
@@ -23,20 +23,23 @@ _MOST_CHECKS = 2000
 _SINGLE_PRECISION_COST = 50  # a larger C multiplies round-off beyond the tolerance
 
 
-def _grids(settings: Prediction) -> list[np.ndarray]:
-    """The second column is 1 for a C in the data's own units."""
-    return [np.array([[settings.svr_c, 1.0]]) if settings.svr_c else np.column_stack([COSTS, 0 * COSTS])]
+def _grids(settings: Prediction) -> list[Grid]:
+    if settings.svr_c:
+        return [[Penalty(settings.svr_c, in_target_units=True)]]
+    return [[Penalty(cost) for cost in COSTS]]
 
 
-def _path(view: View, y: np.ndarray, penalties: Sequence[np.ndarray]) -> Iterator[Solution]:
+def _path(view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution]:
     kernel, present = Kernel(view, correlation=False), ~np.isnan(y)
     unit = np.nanstd(y, axis=0).clip(1e-300)
     lower, upper = (np.quantile if present.all() else np.nanquantile)(y / unit, [0.25, 0.75], axis=0, method="hazen")
     tube = np.where(upper > lower, (upper - lower) / 13.49, 0.1)
     y = np.nan_to_num(y / unit)
     fit, dual = np.zeros((2, *y.shape))
-    for step in penalties:
-        cost = step[:, 0] * np.where(step[:, 1], kernel.typical / unit, 1)
+    for step in steps:
+        cost = strengths_of(step) * np.where(
+            [penalty.in_target_units for penalty in step], kernel.typical_diagonal / unit, 1
+        )
         kernel.precise |= bool(cost.max() > _SINGLE_PRECISION_COST)
         dual, intercept, fit = _solve(kernel, y, present, tube, cost, fit, dual)
         yield kernel_solution(kernel, dual * unit, intercept * unit)
