@@ -1,177 +1,208 @@
-"""The gap between two matched groups on one target, and what lies behind it."""
+"""The gap between two matched groups on one target, and its tests.
 
-from dataclasses import dataclass
-from typing import Any
+Throughout, `moments` holds one target's moments for each person of the sample.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from fairconn.models.fairness import moments as m
+from fairconn.models.fairness.losses import ByMetric, group_accuracy, influences, person_losses, plain_gaps
+from fairconn.models.fairness.moments import Moments
+from fairconn.models.fairness.sample import Sample
 from fairconn.models.inference import Effect, family_inflation, group_effect, permutation_p
-from fairconn.models.matching.base import Matched
+from fairconn.models.matching.base import Pairing
 
 LEAST_PAIRS = 10
 _LEAST_FAMILIES = 5
-# A positive gap means that the focal group is predicted worse, or over-predicted more.
-_SIGNS = np.array([-1, -1, 1])
-_NOT_ADJUSTED = np.array([0, np.inf, 0])  # the adjusted gap in r is of another quantity than the plain one
+# A gap and its error, free of units, that together stay below this are round-off.
+_ROUND_OFF = 1e-9
+# Keeps the swaps apart from the other random numbers that come from the same seed.
+_SWAP_STREAM = 5
+_SWAPS_AT_ONCE = 1000
+_NULL_COVERAGE = 0.95
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The two groups' people who have one target. `covariates` are the matching variables but the target."""
+class Gap(NamedTuple):
+    """How much worse the focal group is predicted, or how much more it is over-predicted.
 
-    rows: np.ndarray
-    focal: np.ndarray
-    covariates: np.ndarray
-    families: np.ndarray
-    matched: Matched
-    n_pairs: int
-
-    @property
-    def kept(self) -> np.ndarray:
-        return self.matched.weights > 0
-
-    def mean(self, moments: np.ndarray, side: np.ndarray | bool = True) -> np.ndarray:
-        weights = self.matched.weights * side
-        return moments @ weights / weights.sum()
-
-    def effect(self, outcomes: np.ndarray, *more: np.ndarray) -> Effect | None:
-        """The group's coefficient among the matched people, beside the matching variables and `more`."""
-        kept, covariates = self.kept, np.column_stack([self.covariates, *more])
-        return group_effect(
-            outcomes[kept],
-            self.focal[kept],
-            covariates[kept],
-            self.families[kept],
-            self.matched.weights[kept],
-        )
-
-    def obstacle(self, moments: np.ndarray) -> str:
-        """Why no gap can be estimated; empty if one can."""
-        sizes = f"{self.focal.sum()} focal and {(~self.focal).sum()} reference people"
-        if self.n_pairs < LEAST_PAIRS:
-            return f"{self.n_pairs} pairs from {sizes}; {LEAST_PAIRS} are needed"
-        families = min(len(np.unique(self.families[self.kept & side])) for side in (self.focal, ~self.focal))
-        if families < _LEAST_FAMILIES:
-            return f"one group's matched people come from {families} families; {_LEAST_FAMILIES} are needed"
-        return "" if m.spread(self.mean(moments))[0] > 0 else "the matched people all have one observed value"
-
-
-def plain_gaps(focal: np.ndarray, reference: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The paper's differences between two groups' mean moments, with the metrics on the last axis."""
-    return (m.group_values(focal, variance) - m.group_values(reference, variance)).T * _SIGNS
-
-
-def measure_gap(sample: Sample, moments: np.ndarray) -> dict[str, Any]:
-    """Columns with one entry for each of GAP_METRICS, or only a `reason`. `moments` is (5, the sample's people)."""
-    if reason := sample.obstacle(moments):
-        return {"reason": reason}
-    pooled, sides = (
-        sample.mean(moments),
-        [sample.mean(moments, side) for side in (sample.focal, ~sample.focal)],
-    )
-    variance, centred = m.spread(pooled)[0], moments[m.OBSERVED] - pooled[m.OBSERVED]
-    effect = sample.effect(m.losses(moments, pooled), centred, centred**2)
-    if effect is None:
-        return {
-            "reason": f"{sample.n_pairs} pairs are too few for the matching variables, or these determine the group"
-        }
-    size = (np.abs(effect.estimate) + effect.error) / [1, 1, np.sqrt(variance)]
-    if not (size > 1e-9).any():  # a p-value would test round-off
-        return {"reason": "the predictions are constant, or a copy of the observed values"}
-    if not sample.matched.testable:
-        effect = effect._replace(error=effect.error * np.nan)
-    return {
-        "focal": m.group_values(sides[0], variance),
-        "reference": m.group_values(sides[1], variance),
-        "gap": plain_gaps(sides[0], sides[1], variance),
-        "adjusted_gap": effect.estimate,
-        "ci_low": effect.interval[0],
-        "ci_high": effect.interval[1],
-        "p": effect.p,
-        "detectable_gap": effect.detectable,
-        "reason": ["the predictions are constant" if np.isnan(value) else None for value in effect.estimate],
-    }
-
-
-def swap_test(
-    sample: Sample, moments: np.ndarray, adjusted: np.ndarray, swaps: int, seed: int
-) -> dict[str, np.ndarray]:
-    """The paper's label swap, with one swap for each pair held across the splits.
-
-    Swaps treat the pairs as independent, so the null is widened by what relatives add. They also treat a
-    pair as identical, so a COD or shift gap counts only as far as it survives the adjustment.
+    Attributes
+    ----------
+    focal, reference
+        Each matched group's accuracy.
+    gap
+        Their plain difference.
+    adjusted_gap
+        The group's coefficient when each person's loss is regressed on the group, the matching variables, and the
+        observed value and its square.
+    ci_low, ci_high, p
+        Its 95% interval and p-value; NaN for a matching method whose test is not valid.
+    detectable_gap
+        The smallest adjusted gap that this sample finds 80% of the time.
+    reason
+        For each metric, why it has no gap, or None if it has one.
     """
-    focal, reference = (moments[:, side] for side in sample.matched.pairs.T)
-    variance, n_pairs = m.spread(sample.mean(moments))[0], focal.shape[1]
-    rng, moved = np.random.default_rng([seed, 5]), []
-    for start in range(0, swaps, 1000):
-        swapped = rng.integers(2, size=(n_pairs, min(1000, swaps - start)), dtype=bool)
-        moved.append((reference - focal) @ swapped / n_pairs)
-    focal, reference, change = focal.mean(axis=1), reference.mean(axis=1), np.hstack(moved)
-    null = plain_gaps(focal[:, None] + change, reference[:, None] - change, variance).T
-    influence = m.influences(moments, sample.mean(moments))[sample.matched.pairs]
-    null *= family_inflation(influence[:, 0] - influence[:, 1], sample.families[sample.matched.pairs])[:, None]
-    scale = np.array([1, 1, np.sqrt(variance)])
-    observed = np.minimum(np.abs(plain_gaps(focal, reference, variance)), np.abs(adjusted) + _NOT_ADJUSTED) / scale
-    half = np.quantile(np.abs(null), 0.95, axis=1)
-    return {
-        "p_swap": permutation_p(observed, np.abs(null) / scale[:, None]),
-        "null_low": -half,
-        "null_high": half,
-    }
+
+    focal: ByMetric
+    reference: ByMetric
+    gap: ByMetric
+    adjusted_gap: ByMetric
+    ci_low: ByMetric
+    ci_high: ByMetric
+    p: ByMetric
+    detectable_gap: ByMetric
+    reason: list[str | None]
 
 
-def constant_gap(sample: Sample, moments: np.ndarray, constant: float) -> np.ndarray:
-    """The plain gaps of a predictor that gives everybody one value."""
-    flat = moments.copy()
-    flat[m.PREDICTED], flat[m.PREDICTED_2], flat[m.PRODUCT] = (
-        constant,
-        constant**2,
-        constant * moments[m.OBSERVED],
+class NotEstimable(NamedTuple):
+    """Why there is no gap on any metric."""
+
+    reason: str
+
+
+class SwapTest(NamedTuple):
+    """The plain gap's p-value from label swaps, and the range that holds 95% of the swapped gaps."""
+
+    p_swap: ByMetric
+    null_low: ByMetric
+    null_high: ByMetric
+
+
+def measure_gap(sample: Sample, moments: Moments) -> Gap | NotEstimable:
+    """Estimate and test the gap on each metric, or say why that cannot be done."""
+    shortage = _check_size(sample)
+    if shortage is not None:
+        return shortage
+    pooled = sample.pooled_mean(moments)
+    variance = pooled.observed_variance
+    if not variance > 0:
+        return NotEstimable("the matched people all have one observed value")
+
+    effect = _regress_losses(sample, moments, pooled)
+    if effect is None:
+        return NotEstimable(
+            f"{sample.n_pairs} pairs are too few for the matching variables, or these determine the group"
+        )
+    size = (np.abs(effect.estimate) + effect.error) / _units(pooled)
+    if not (size > _ROUND_OFF).any():  # a p-value would test round-off
+        return NotEstimable("the predictions are constant, or a copy of the observed values")
+    if not sample.matched.testable:
+        effect = effect._replace(error=np.full_like(effect.error, np.nan))
+
+    focal = sample.focal_mean(moments)
+    reference = sample.reference_mean(moments)
+    interval = effect.interval
+    return Gap(
+        focal=group_accuracy(focal, variance),
+        reference=group_accuracy(reference, variance),
+        gap=plain_gaps(focal, reference, variance),
+        adjusted_gap=ByMetric(*effect.estimate),
+        ci_low=ByMetric(*interval.low),
+        ci_high=ByMetric(*interval.high),
+        p=ByMetric(*effect.p),
+        detectable_gap=ByMetric(*effect.detectable),
+        reason=["the predictions are constant" if np.isnan(estimate) else None for estimate in effect.estimate],
     )
-    return plain_gaps(sample.mean(flat, sample.focal), sample.mean(flat, ~sample.focal), m.spread(sample.mean(flat))[0])
 
 
-def diagnose(sample: Sample, moments: np.ndarray) -> dict[str, float]:
-    """The calibration gap, on everybody, and Levene's test of the matched people's spread."""
-    observed, found = moments[m.OBSERVED], dict[str, float]()
-    covariates = np.column_stack([sample.covariates, moments[m.PREDICTED]])
-    if calibration := group_effect(
-        observed[:, None], sample.focal, covariates, sample.families, np.ones(len(observed))
-    ):
-        values = (calibration.estimate, *calibration.interval, calibration.p)
-        names = ("calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_p")
-        found |= {name: value[0] for name, value in zip(names, values, strict=True)}
-    kept, sides = sample.kept, (sample.focal, ~sample.focal)
-    medians = [np.median(observed[kept & side]) for side in sides]
-    deviations = np.abs(observed - np.where(sample.focal, *medians))[kept, None]
-    levene = group_effect(
-        deviations, sample.focal[kept], deviations[:, :0], sample.families[kept], sample.matched.weights[kept]
+def _check_size(sample: Sample) -> NotEstimable | None:
+    if sample.n_pairs < LEAST_PAIRS:
+        return NotEstimable(
+            f"{sample.n_pairs} pairs from {sample.focal.sum()} focal and {sample.reference.sum()} reference people; "
+            f"{LEAST_PAIRS} are needed"
+        )
+    focal_families = np.unique(sample.families[sample.kept & sample.focal])
+    reference_families = np.unique(sample.families[sample.kept & sample.reference])
+    n_families = min(len(focal_families), len(reference_families))
+    if n_families < _LEAST_FAMILIES:
+        return NotEstimable(f"one group's matched people come from {n_families} families; {_LEAST_FAMILIES} are needed")
+    return None
+
+
+def _regress_losses(sample: Sample, moments: Moments, pooled: Moments) -> Effect | None:
+    """Fit ``loss ~ group + matching variables + y + y^2`` among the matched people, with an outcome per metric."""
+    losses = np.column_stack(person_losses(moments, pooled))
+    centred = moments.observed - pooled.observed
+    covariates = np.column_stack([sample.covariates, centred, centred**2])
+    kept = sample.kept
+    return group_effect(
+        outcomes=losses[kept],
+        in_group=sample.focal[kept],
+        covariates=covariates[kept],
+        families=sample.families[kept],
+        weights=sample.matched.weights[kept],
     )
-    variances = [m.spread(sample.mean(moments, side))[0] for side in sides]
-    ratio = float(variances[0] / variances[1]) if variances[1] else np.nan
-    return found | {"variance_ratio": ratio, "levene_p": levene.p[0] if levene else np.nan}
 
 
-def decompose(sample: Sample, moments: np.ndarray) -> dict[str, np.ndarray]:
-    """For the focal and the reference group: mse = shift^2 + both variances - 2 covariance."""
-    means = np.column_stack([sample.mean(moments, side) for side in (sample.focal, ~sample.focal)])
-    spread = dict(zip(("observed_variance", "predicted_variance", "covariance"), m.spread(means), strict=True))
-    return {
-        "mse": m.squared_error(means),
-        "shift_squared": (means[m.PREDICTED] - means[m.OBSERVED]) ** 2,
-    } | spread
+def _units(pooled: Moments) -> np.ndarray:
+    """Give what each metric is divided by to be free of units, so that one tolerance suits every target."""
+    no_unit = np.array(1.0)
+    return np.array(ByMetric(pcod=no_unit, r=no_unit, shift=np.sqrt(pooled.observed_variance)))
 
 
-def bin_predictions(sample: Sample, moments: np.ndarray) -> dict[str, np.ndarray]:
-    """Means over bins of at least five matched people by observed value, so that no one person shows."""
-    rows = []
-    for group, side in (("focal", sample.focal), ("reference", ~sample.focal)):
-        values = moments[:2, sample.kept & side]
-        ordered = values[:, np.argsort(values[0], kind="stable")]
-        rows += [
-            (group, part.shape[1], *part.mean(axis=1))
-            for part in np.array_split(ordered, np.clip(values.shape[1] // 5, 1, 12), axis=1)
-        ]
-    return dict(zip(("group", "n", "observed", "predicted"), map(np.array, zip(*rows, strict=True)), strict=True))
+def swap_test(sample: Sample, moments: Moments, adjusted_gap: ByMetric, n_swaps: int, seed: int) -> SwapTest:
+    """Test the plain gap by the label swap of Li et al., with one swap for each pair held across the splits.
+
+    Swaps treat the pairs as independent, so the null is widened by what relatives add. They also treat a pair's
+    members as identical, so a COD or shift gap counts only as far as it survives the adjustment.
+    """
+    pairs = sample.matched.pairs
+    pooled = sample.pooled_mean(moments)
+    plain_gap, swapped_gaps = _plain_and_swapped_gaps(moments, pairs, pooled.observed_variance, n_swaps, seed)
+
+    influence_differences = pairs.differences(np.column_stack(influences(moments, pooled)))
+    inflation = family_inflation(influence_differences, sample.families[pairs.focal], sample.families[pairs.reference])
+    null = np.abs(swapped_gaps) * inflation[:, None]  # (n_metrics, n_swaps)
+
+    observed = ByMetric(
+        pcod=np.minimum(np.abs(plain_gap.pcod), np.abs(adjusted_gap.pcod)),
+        # The adjusted gap in r is of another quantity than the plain one, so it sets no limit.
+        r=np.abs(plain_gap.r),
+        shift=np.minimum(np.abs(plain_gap.shift), np.abs(adjusted_gap.shift)),
+    )
+    units = _units(pooled)
+    p = permutation_p(np.array(observed) / units, null / units[:, None])
+    half_width = np.quantile(null, _NULL_COVERAGE, axis=1)
+    return SwapTest(p_swap=ByMetric(*p), null_low=ByMetric(*-half_width), null_high=ByMetric(*half_width))
+
+
+def _plain_and_swapped_gaps(
+    moments: Moments, pairs: Pairing, shared_variance: np.ndarray, n_swaps: int, seed: int
+) -> tuple[ByMetric, ByMetric]:
+    """Give the gaps of the pairs as they are, and the (n_swaps,) gaps when each pair is swapped at random.
+
+    With s_i = 1 for a swapped pair, the focal group's mean moments gain, and the reference group's lose::
+
+        sum over pairs i of s_i (reference_i - focal_i) / n_pairs
+    """
+    n_pairs = len(pairs.focal)
+    focal = moments.select(pairs.focal).stacked
+    reference = moments.select(pairs.reference).stacked
+    rng = np.random.default_rng([seed, _SWAP_STREAM])
+    batches = []
+    for start in range(0, n_swaps, _SWAPS_AT_ONCE):
+        batch_size = min(_SWAPS_AT_ONCE, n_swaps - start)
+        swapped = rng.integers(2, size=(n_pairs, batch_size), dtype=bool)
+        batches.append((reference - focal) @ swapped / n_pairs)
+    gained = np.hstack(batches)
+
+    focal_mean = focal.mean(axis=1)
+    reference_mean = reference.mean(axis=1)
+    plain_gap = plain_gaps(Moments(focal_mean), Moments(reference_mean), shared_variance)
+    swapped_focal = Moments(focal_mean[:, None] + gained)
+    swapped_reference = Moments(reference_mean[:, None] - gained)
+    return plain_gap, plain_gaps(swapped_focal, swapped_reference, shared_variance)
+
+
+def constant_gap(sample: Sample, moments: Moments, constant: float) -> ByMetric:
+    """Compute the plain gaps of a predictor that gives everybody the same value."""
+    n_people = len(sample.rows)
+    flat = Moments.stack(
+        observed=moments.observed,
+        predicted=np.full(n_people, constant),
+        observed_squared=moments.observed_squared,
+        predicted_squared=np.full(n_people, constant**2),
+        product=constant * moments.observed,
+    )
+    shared_variance = sample.pooled_mean(flat).observed_variance
+    return plain_gaps(sample.focal_mean(flat), sample.reference_mean(flat), shared_variance)

@@ -1,6 +1,6 @@
-"""The people of an audit, and the comparisons among them."""
+"""The people of an audit, the comparisons among them, and their matching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,66 +10,126 @@ import pandas as pd
 
 from fairconn.errors import UsageError, suggest
 from fairconn.models.confounds import codes_of, is_categorical
-from fairconn.models.fairness.gap import Sample
-from fairconn.models.fairness.moments import OBSERVED, person_moments
-from fairconn.models.matching import match_pool
-from fairconn.models.matching.balance import measure_balance
-from fairconn.models.matching.base import Matched, Pool
+from fairconn.models.fairness.moments import Moments, person_moments
+from fairconn.models.fairness.sample import Sample
+from fairconn.models.matching import MATCHERS
+from fairconn.models.matching.balance import Balance, measure_balance
+from fairconn.models.matching.base import NOT_TESTED, Matched, Pool
 from fairconn.settings.group import Audit
 
-EACH, OTHERS = "each", "others"
+# In place of the focal group: every level in turn. In place of the reference group: everybody else.
+EACH = "each"
+OTHERS = "others"
+# Keeps a constant variable from being divided by zero.
+_TINY = 1e-300
+
+
+class GroupLabels(NamedTuple):
+    """What the two groups are called in tables and reports."""
+
+    focal: str
+    reference: str
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two groups, as masks over the people. `columns` define them, and so cannot be matched on."""
+    """Two groups whose predictions are compared.
+
+    Attributes
+    ----------
+    name : str
+        As in "sex: F vs M".
+    columns : tuple of str
+        The columns that define the groups, and so cannot be matched on.
+    labels : GroupLabels
+    focal, reference : boolean arrays of shape (n_people,)
+        Who is in each group. Some people may be in neither.
+    """
 
     name: str
     columns: tuple[str, ...]
-    labels: tuple[str, str]
+    labels: GroupLabels
     focal: np.ndarray
     reference: np.ndarray
 
 
+def _as_typed(column: str, text: str) -> str:
+    return text
+
+
 def make_comparisons(
-    groups: pd.DataFrame,
-    focal: str,
-    reference: str,
-    spell: Callable[[str, str], str] = lambda column, text: text,
+    groups: pd.DataFrame, focal: str, reference: str, spell: Callable[[str, str], str] = _as_typed
 ) -> list[Comparison]:
-    """Compare levels of one column, or of several joined by `:`. `spell` turns what was typed into a level."""
+    """Compare levels of one column, or combinations of the levels of several.
+
+    Parameters
+    ----------
+    groups : DataFrame of shape (n_people, n_columns)
+        Somebody with a missing value is in no group.
+    focal, reference : str
+        A level, or one level of each column joined by ":". `focal` may be "each", and `reference` may be "others".
+    spell : callable, optional
+        ``spell(column, text)`` turns what was typed into a level as the column spells it.
+
+    Returns
+    -------
+    list of Comparison
+        A single one, unless `focal` is "each".
+    """
     title = ":".join(groups.columns)
     known = groups.notna().all(axis=1).to_numpy()
-    joined = groups.iloc[:, 0].astype(str).str.cat(groups.iloc[:, 1:].astype(str), sep=":").to_numpy(object)
-    levels = sorted(set(joined[known]))
+    as_text = groups.astype(str)
+    level_of = as_text.iloc[:, 0].str.cat(as_text.iloc[:, 1:], sep=":").to_numpy(object)
+    levels = sorted(set(level_of[known]))
 
-    def level(text: str, wildcard: str) -> str:
-        parts = text.split(":") if groups.shape[1] > 1 else [text]
-        spelt = ":".join(spell(column, part.strip()) for column, part in zip(groups.columns, parts, strict=False))
-        if (spelt not in levels or len(parts) != groups.shape[1]) and text != wildcard:
+    def find_level(text: str, wildcard: str) -> str:
+        # A single column's level may itself hold a colon.
+        words = text.split(":") if len(groups.columns) > 1 else [text]
+        level = ":".join(spell(column, word.strip()) for column, word in zip(groups.columns, words, strict=False))
+        exists = level in levels and len(words) == len(groups.columns)
+        if not exists and text != wildcard:
             raise UsageError(f"Nobody here has {text!r} in {title}. {suggest(text, levels)}")
-        return spelt
+        return level
 
-    first, second = level(focal, EACH), level(reference, OTHERS)
-    if first == second:
-        raise UsageError(f"--compare {title} names {first!r} twice. Give two different groups.")
+    focal_level = find_level(focal, EACH)
+    reference_level = find_level(reference, OTHERS)
+    if focal_level == reference_level:
+        raise UsageError(f"--compare {title} names {focal_level!r} twice. Give two different groups.")
+    if focal_level in levels:
+        focal_labels = {focal_level: focal}
+    else:  # each level in turn
+        focal_labels = {level: level for level in levels if level != reference_level}
+
     comparisons = []
-    for own in [first] if first in levels else [other for other in levels if other != second]:
-        inside = known & (joined == own)
-        outside = known & (joined == second) if second in levels else known & ~inside
-        labels = (focal if first in levels else own, reference)
-        comparisons.append(
-            Comparison(f"{title}: {labels[0]} vs {labels[1]}", tuple(groups.columns), labels, inside, outside)
-        )
+    for level, label in focal_labels.items():
+        in_focal = known & (level_of == level)
+        in_reference = known & ~in_focal
+        if reference_level in levels:
+            in_reference &= level_of == reference_level
+        name = f"{title}: {label} vs {reference}"
+        labels = GroupLabels(label, reference)
+        comparisons.append(Comparison(name, tuple(groups.columns), labels, in_focal, in_reference))
     return comparisons
 
 
 @dataclass(frozen=True)
 class AuditData:
-    """`predictions` has the columns person and target, as positions, with repeat, fold, observed and predicted.
+    """The predictions to audit, and what is known of the people.
 
-    `variables` are matched on, as is `site`, the name of one of them, if given. `raw` is (people, targets):
-    the targets before deconfounding, or NaN where only the predictions table knows them.
+    Attributes
+    ----------
+    targets : list of str
+        The targets' names.
+    predictions : DataFrame
+        Has the columns person and target, as positions, with repeat, fold, observed and predicted.
+    variables : DataFrame of shape (n_people, n_variables)
+        What the groups are matched on, beside the target.
+    site : str or None
+        Which of those variables is the site, if any.
+    families : array of shape (n_people,)
+        One integer for each family, from 0.
+    raw : array of shape (n_people, n_targets)
+        The targets before deconfounding. A target that only the predictions table knows is NaN throughout.
     """
 
     targets: list[str]
@@ -80,86 +140,176 @@ class AuditData:
     raw: np.ndarray
 
     @cached_property
-    def moments(self) -> np.ndarray:
-        columns = (self.predictions[name].to_numpy() for name in ("person", "target", "observed", "predicted"))
-        return person_moments(*columns, shape=self.raw.shape[::-1])  # type: ignore[misc, arg-type]
+    def moments(self) -> Moments:
+        """The predictions' moments, of shape (n_targets, n_people)."""
+        n_people, n_targets = self.raw.shape
+        return person_moments(
+            person=self.predictions["person"].to_numpy(),
+            target=self.predictions["target"].to_numpy(),
+            observed=self.predictions["observed"].to_numpy(),
+            predicted=self.predictions["predicted"].to_numpy(),
+            n_people=n_people,
+            n_targets=n_targets,
+        )
 
     def folds(self, target: int) -> np.ndarray:
+        """Give each person's test fold for one target, as (n_repeats, n_people), or `NOT_TESTED`."""
         rows = self.predictions[self.predictions["target"] == target]
-        repeat = pd.factorize(rows["repeat"], sort=True)[0]
-        folds = np.full((repeat.max() + 1, len(self.raw)), -1)
-        folds[repeat, rows["person"].to_numpy()] = pd.factorize(rows["fold"], sort=True)[0]
+        repeat, _ = pd.factorize(rows["repeat"], sort=True)
+        fold, _ = pd.factorize(rows["fold"], sort=True)
+        folds = np.full((repeat.max() + 1, len(self.raw)), NOT_TESTED)
+        folds[repeat, rows["person"].to_numpy()] = fold
         return folds
+
+    def matching_values(self, target: int) -> np.ndarray:
+        """Give the raw target, or failing that the table's observed values, with NaN for those never tested."""
+        observed = self.moments.observed[target]
+        raw = self.raw[:, target]
+        if np.isnan(raw).all():
+            return observed
+        return np.where(np.isnan(observed), np.nan, raw)
 
 
 class Matcher:
-    """One comparison's matching variables, coded once for all targets."""
+    """Matches one comparison's groups, target by target, on variables that are coded once.
+
+    Parameters
+    ----------
+    variables : DataFrame of shape (n_people, n_variables)
+        What to match on, beside the target. Text, booleans and columns with two values are categories.
+        Somebody with a missing value is left out.
+    site : str or None
+        Which of those variables is the site, if any.
+    comparison : Comparison
+    settings : Audit
+
+    Attributes
+    ----------
+    covariate_names : list of str
+        The names of a sample's covariates: the quantities, and then the levels, as in "sex=F".
+    """
 
     def __init__(self, variables: pd.DataFrame, site: str | None, comparison: Comparison, settings: Audit) -> None:
-        self.comparison, self.settings = comparison, settings
+        self.comparison = comparison
+        self.settings = settings
         variables = variables.drop(columns=list(comparison.columns), errors="ignore")
-        self.known = variables.notna().all(axis=1).to_numpy()
-        categorical = [
-            name
-            for name, column in variables.items()
-            if is_categorical(column) or name == site or column.nunique() == 2
-        ]
-        numeric, sites = variables.drop(columns=categorical), [name for name in categorical if name == site]
-        others = [name for name in categorical if name != site]
-        levels = [(name, level) for name in others + sites for level in sorted(set(variables[name].dropna()))]
-        self.numeric, self.strata, self.sites = (
-            numeric.to_numpy(float),
-            codes_of(variables[categorical]),
-            codes_of(variables[sites]),
-        )
-        self.levels = (
-            np.array([variables[name] == level for name, level in levels], float).reshape(-1, len(variables)).T
-        )
-        self.n_categories = sum(name != site for name, _ in levels)
-        self.names = [*numeric.columns, *(f"{name}={level:{'g' * isinstance(level, float)}}" for name, level in levels)]
+        categorical = [name for name, column in variables.items() if name == site or _is_category(column)]
+        quantities = variables.drop(columns=categorical)
+        categories = variables[[name for name in categorical if name != site]]
+        sites = variables[[name for name in categorical if name == site]]
+        category_names, category_levels = _indicators(categories)
+        site_names, site_levels = _indicators(sites)
 
-    def sample(
-        self, values: np.ndarray, families: np.ndarray, folds: Callable[[], np.ndarray]
-    ) -> tuple[Sample, np.ndarray, dict[str, np.ndarray]]:
-        """Match on one target's values, NaN for those who lack it. Also gives the pairs' costs and the balance."""
-        known = self.known & ~np.isnan(values)
-        rows = np.flatnonzero(known & (self.comparison.focal | self.comparison.reference))
-        numeric, focal = np.column_stack([self.numeric, values]), self.comparison.focal[rows]
-        covariates = np.column_stack([self.numeric[rows], self.levels[rows]])
-        if focal.all() or not focal.any():
-            nobody = Matched(np.empty((0, 2), int), np.empty(0, int), np.zeros(len(rows)), False)
-            return Sample(rows, focal, covariates, families[rows], nobody, 0), np.empty(0), {}
-        scores = (numeric[rows] - numeric[known].mean(axis=0)) / numeric[known].std(axis=0, ddof=1).clip(1e-300)
-        scores[:, np.ptp(numeric[known], axis=0) == 0] = 0
-        categories = self.levels[rows, : self.n_categories]
-        pool = Pool(focal, scores, categories, self.strata[rows], self.sites[rows], lambda: folds()[:, rows])
-        matched = match_pool(pool, self.settings)
-        costs = np.abs(scores[matched.pairs[:, 0]] - scores[matched.pairs[:, 1]]).mean(axis=1)
-        balance = measure_balance(np.column_stack([values[rows], covariates]), focal, matched, families[rows])
-        return Sample(rows, focal, covariates, families[rows], matched, matched.count(pool)), costs, balance
+        self.covariate_names = [*quantities.columns, *category_names, *site_names]
+        self._complete = variables.notna().all(axis=1).to_numpy()
+        self._quantities = quantities.to_numpy(float)
+        self._category_levels = category_levels
+        self._site_levels = site_levels
+        self._strata = codes_of(variables[categorical])
+        self._sites = codes_of(sites)
+
+    def sample(self, values: np.ndarray, families: np.ndarray, folds: Callable[[], np.ndarray]) -> Sample:
+        """Match the groups for one target.
+
+        Parameters
+        ----------
+        values : array of shape (n_people,)
+            The target, with NaN for those who lack it.
+        families : array of shape (n_people,)
+        folds : callable
+            Returns each person's test fold as (n_repeats, n_people), for the methods that need it.
+        """
+        usable = self._complete & ~np.isnan(values)
+        rows = np.flatnonzero(usable & (self.comparison.focal | self.comparison.reference))
+        focal = self.comparison.focal[rows]
+        covariates = np.column_stack([self._quantities[rows], self._category_levels[rows], self._site_levels[rows]])
+        if not _has_both_groups(focal):
+            nobody = Matched.unpaired(weights=np.zeros(len(rows)))
+            return Sample(rows, focal, covariates, families[rows], nobody, costs=np.empty(0))
+
+        numeric = np.column_stack([self._quantities, values])
+        pool = Pool(
+            focal=focal,
+            numeric=_z_scores(numeric[rows], population=numeric[usable]),
+            categories=self._category_levels[rows],
+            strata=self._strata[rows],
+            sites=self._sites[rows],
+            folds=lambda: folds()[:, rows],
+        )
+        matched = MATCHERS[self.settings.matching](pool, self.settings)
+        costs = np.abs(matched.pairs.differences(pool.numeric)).mean(axis=1)
+        return Sample(rows, focal, covariates, families[rows], matched, costs)
+
+
+def _is_category(column: pd.Series) -> bool:
+    """Say whether a column is matched exactly. Two numbers, such as 1 and 2 for sex, are codes."""
+    return is_categorical(column) or column.nunique() == 2
+
+
+def _indicators(categories: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """Name every level of some columns, and say who has it, as (n_people, n_levels) zeros and ones."""
+    names = []
+    indicators = []
+    for name, column in categories.items():
+        for level in sorted(set(column.dropna())):
+            names.append(_level_name(name, level))
+            indicators.append(column == level)
+    return names, np.array(indicators, float).reshape(len(names), len(categories)).T
+
+
+def _level_name(column: Hashable, level: object) -> str:
+    if isinstance(level, float):
+        return f"{column}={level:g}"
+    return f"{column}={level}"
+
+
+def _has_both_groups(focal: np.ndarray) -> bool:
+    return bool(focal.any() and not focal.all())
+
+
+def _z_scores(values: np.ndarray, population: np.ndarray) -> np.ndarray:
+    """Standardise by the population's mean and SD, so that all comparisons share a scale. A constant gives 0."""
+    scores = (values - population.mean(axis=0)) / population.std(axis=0, ddof=1).clip(_TINY)
+    scores[:, np.ptp(population, axis=0) == 0] = 0
+    return scores
+
+
+def sample_balance(sample: Sample, values: np.ndarray) -> Balance | None:
+    """Measure the balance of the (n_people,) target, and then of each covariate; None if a group is empty."""
+    if not _has_both_groups(sample.focal):
+        return None
+    variables = np.column_stack([values[sample.rows], sample.covariates])
+    return measure_balance(variables, sample.focal, sample.matched, sample.families)
 
 
 class Pairs(NamedTuple):
-    """Matched pairs: row numbers among all the people, and each pair's mean difference in SDs."""
+    """Matched pairs.
+
+    Attributes
+    ----------
+    focal, reference : arrays of shape (n_pairs,)
+        The members' row numbers among all the people.
+    cost : array of shape (n_pairs,)
+        The mean absolute difference of their quantities, in SDs.
+    """
 
     focal: np.ndarray
     reference: np.ndarray
     cost: np.ndarray
 
+    @classmethod
+    def of_sample(cls, sample: Sample) -> "Pairs":
+        """List a sample's pairs."""
+        pairs = sample.matched.pairs
+        return cls(sample.rows[pairs.focal], sample.rows[pairs.reference], sample.costs)
+
 
 def match_pairs(
     variables: pd.DataFrame, site: str | None, comparison: Comparison, values: np.ndarray, settings: Audit
 ) -> Pairs:
-    """Match two groups on one target's values and the variables, without any predictions."""
+    """Match two groups without any predictions, on a target's (n_people,) `values`. See `Matcher` for the rest."""
     n_people = len(values)
-    matcher = Matcher(variables, site, comparison, settings)
+    unrelated = np.arange(n_people)
     one_fold = np.zeros((1, n_people), int)
-    sample, costs, _ = matcher.sample(values, np.arange(n_people), lambda: one_fold)
-    focal, reference = sample.rows[sample.matched.pairs].T
-    return Pairs(focal, reference, costs)
-
-
-def matching_values(cohort: AuditData, target: int) -> np.ndarray:
-    """The raw target of the people who were tested; failing that, the table's observed values."""
-    observed, raw = cohort.moments[OBSERVED, target], cohort.raw[:, target]
-    return observed if np.isnan(raw).all() else np.where(np.isnan(observed), np.nan, raw)
+    sample = Matcher(variables, site, comparison, settings).sample(values, unrelated, lambda: one_fold)
+    return Pairs.of_sample(sample)

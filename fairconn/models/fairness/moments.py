@@ -1,13 +1,115 @@
-"""Each person's predictions, reduced to five means over their splits. Every loss is a sum of these."""
+"""Each person's predictions, reduced to five means over the splits that test them.
+
+With y the observed and p the predicted value, the means are those of y, p, y^2, p^2 and y p. Every loss and every
+group's accuracy is made of these, so an audit costs the same however many splits there were.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-OBSERVED, PREDICTED, OBSERVED_2, PREDICTED_2, PRODUCT = range(5)
-GAP_METRICS = ("pcod", "r", "shift")
+# A variance below this share of the mean square is round-off.
+_ROUND_OFF = 1e-13
 
 
-def terms(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return np.array([observed, predicted, observed**2, predicted**2, observed * predicted])
+@dataclass(frozen=True)
+class Moments:
+    """The five means, each as an array of one shape: by target and person, by person, or a group's single value.
+
+    Attributes
+    ----------
+    stacked : array of shape (5, ...)
+        They are kept together so that one matrix product averages all five. Read them by name.
+    """
+
+    stacked: np.ndarray
+
+    @classmethod
+    def stack(
+        cls,
+        *,
+        observed: np.ndarray,
+        predicted: np.ndarray,
+        observed_squared: np.ndarray,
+        predicted_squared: np.ndarray,
+        product: np.ndarray,
+    ) -> "Moments":
+        """Gather five arrays of one shape."""
+        return cls(np.array([observed, predicted, observed_squared, predicted_squared, product]))
+
+    @classmethod
+    def of_predictions(cls, observed: np.ndarray, predicted: np.ndarray) -> "Moments":
+        """Compute the five terms of single predictions."""
+        return cls.stack(
+            observed=observed,
+            predicted=predicted,
+            observed_squared=observed**2,
+            predicted_squared=predicted**2,
+            product=observed * predicted,
+        )
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The mean of y."""
+        return self.stacked[0]
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The mean of p."""
+        return self.stacked[1]
+
+    @property
+    def observed_squared(self) -> np.ndarray:
+        """The mean of y^2."""
+        return self.stacked[2]
+
+    @property
+    def predicted_squared(self) -> np.ndarray:
+        """The mean of p^2."""
+        return self.stacked[3]
+
+    @property
+    def product(self) -> np.ndarray:
+        """The mean of y p."""
+        return self.stacked[4]
+
+    @property
+    def observed_variance(self) -> np.ndarray:
+        """The variance of y. Round-off counts as no variance."""
+        return _variance(self.observed, self.observed_squared)
+
+    @property
+    def predicted_variance(self) -> np.ndarray:
+        """The variance of p. Round-off counts as no variance."""
+        return _variance(self.predicted, self.predicted_squared)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The covariance of y and p."""
+        return self.product - self.observed * self.predicted
+
+    @property
+    def squared_error(self) -> np.ndarray:
+        """The mean of (p - y)^2."""
+        return self.observed_squared + self.predicted_squared - 2 * self.product
+
+    @property
+    def shift(self) -> np.ndarray:
+        """The mean of p - y."""
+        return self.predicted - self.observed
+
+    def select(self, *index: int | np.ndarray) -> "Moments":
+        """Index all five alike: ``select(target, people)``, or ``select(people)`` among one target's."""
+        return Moments(self.stacked[:, *index])
+
+    def mean(self, weights: np.ndarray) -> "Moments":
+        """Average the people's moments with (n_people,) weights, which gives a group's."""
+        return Moments(self.stacked @ weights / weights.sum())
+
+
+def _variance(mean: np.ndarray, mean_square: np.ndarray) -> np.ndarray:
+    variance = mean_square - mean**2
+    return np.where(variance > _ROUND_OFF * mean_square, variance, 0)
 
 
 def person_moments(
@@ -15,53 +117,28 @@ def person_moments(
     target: np.ndarray,
     observed: np.ndarray,
     predicted: np.ndarray,
-    shape: tuple[int, int],
-) -> np.ndarray:
-    """(5, targets, people) from the rows of a predictions table; NaN for a person who was never tested."""
-    cell, size = target.astype(np.int64) * shape[1] + person, shape[0] * shape[1]
+    *,
+    n_people: int,
+    n_targets: int,
+) -> Moments:
+    """Average the rows of a predictions table, for each target and person.
+
+    Parameters
+    ----------
+    person, target : integer arrays of shape (n_rows,)
+        Whose prediction each row is, and of what, as positions.
+    observed, predicted : arrays of shape (n_rows,)
+    n_people, n_targets : int
+
+    Returns
+    -------
+    Moments of shape (n_targets, n_people)
+        NaN for a person who was never tested.
+    """
+    cell = target.astype(np.int64) * n_people + person
+    n_cells = n_targets * n_people
+    counts = np.bincount(cell, minlength=n_cells)
     with np.errstate(invalid="ignore"):
-        sums = np.array([np.bincount(cell, values, size) for values in terms(observed, predicted)])
-        return (sums / np.bincount(cell, minlength=size)).reshape(5, *shape)
-
-
-def spread(means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The variances of observed and predicted, and their covariance. Round-off counts as no variance."""
-    variances = [
-        means[square] - means[value] ** 2 for value, square in ((OBSERVED, OBSERVED_2), (PREDICTED, PREDICTED_2))
-    ]
-    observed, predicted = (
-        np.where(v > 1e-13 * means[s], v, 0) for v, s in zip(variances, (OBSERVED_2, PREDICTED_2), strict=True)
-    )
-    return observed, predicted, means[PRODUCT] - means[OBSERVED] * means[PREDICTED]
-
-
-def squared_error(means: np.ndarray) -> np.ndarray:
-    return means[OBSERVED_2] + means[PREDICTED_2] - 2 * means[PRODUCT]
-
-
-def group_values(means: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
-    """Predictive COD on a shared variance, Pearson's r and the mean shift, from a group's mean moments."""
-    observed, predicted, covariance = spread(means)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        r = np.where(observed * predicted > 0, covariance / np.sqrt(observed * predicted), np.nan)
-        return np.array([1 - squared_error(means) / variance, r, means[PREDICTED] - means[OBSERVED]])
-
-
-def losses(moments: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-    """(people, GAP_METRICS), on the scale of both groups' `pooled` mean moments."""
-    y, p = moments[OBSERVED], moments[PREDICTED]
-    mean_y, mean_p, (variance_y, variance_p, _) = pooled[OBSERVED], pooled[PREDICTED], spread(pooled)
-    standardised = np.full(len(y), np.nan)
-    if variance_p > 0:
-        standardised = (
-            (moments[OBSERVED_2] - 2 * mean_y * y + mean_y**2) / variance_y
-            + (moments[PREDICTED_2] - 2 * mean_p * p + mean_p**2) / variance_p
-            - 2 * (moments[PRODUCT] - mean_y * p - mean_p * y + mean_y * mean_p) / np.sqrt(variance_y * variance_p)
-        )
-    return np.column_stack([squared_error(moments) / variance_y, standardised / 2, p - y])
-
-
-def influences(moments: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-    """(people, GAP_METRICS): how each person moves their group's value, to first order."""
-    values = group_values(pooled[:, None] + 1e-4 * (moments - pooled[:, None]), spread(pooled)[0])
-    return (values.T - group_values(pooled, spread(pooled)[0])) / 1e-4
+        terms = Moments.of_predictions(observed, predicted).stacked
+        means = np.array([np.bincount(cell, term, n_cells) for term in terms]) / counts
+    return Moments(means.reshape(len(terms), n_targets, n_people))

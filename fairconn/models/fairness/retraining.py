@@ -1,52 +1,58 @@
 """The analyses that train again: on other populations, with balancing weights, and for the learned patterns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError
-from fairconn.models.fairness import gap
-from fairconn.models.fairness import moments as m
+from fairconn.models.fairness.gap import LEAST_PAIRS, NotEstimable, measure_gap
 from fairconn.models.fairness.groups import Comparison
-from fairconn.models.fairness.tables import GAP_COLUMNS, Rows, with_fdr
+from fairconn.models.fairness.losses import GAP_METRICS
+from fairconn.models.fairness.moments import Moments
+from fairconn.models.fairness.patterns import pattern_similarity
+from fairconn.models.fairness.populations import Population, balancing_weights, equal_sample, list_populations
+from fairconn.models.fairness.rows import Key, Rows, with_fdr
+from fairconn.models.fairness.sample import Sample
+from fairconn.models.fairness.tables import GAP_COLUMNS
 from fairconn.models.prediction.api import Study
 from fairconn.models.prediction.fitting import fit_fold
-from fairconn.models.prediction.fold import Fold
-from fairconn.models.prediction.metrics import standard_scores
+from fairconn.models.prediction.fold import Fold, Problem
 from fairconn.models.prediction.solution import FoldFit
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 from fairconn.models.prediction.whole_brain import haufe_loadings, training_rows
 from fairconn.settings.group import Audit
 
-STRENGTHS = (0.0, 0.5, 1.0)
+__all__ = ["Retrained", "list_populations", "retrain", "retrained_tables"]
 
-
-class Population(NamedTuple):
-    """Everybody, with weights of some `strength`; or a sample of both groups with a `share` of the focal one."""
-
-    share: float | None = None
-    strength: float = 0.0
-
-    @property
-    def name(self) -> str:
-        if self.share is None:
-            return "everybody" + f", weights {self.strength:g}" * bool(self.strength)
-        return {0: "reference", 1: "focal"}.get(self.share, f"{self.share:.0%} focal")  # type: ignore[call-overload]
-
-
-def list_populations(settings: Audit) -> list[Population]:
-    strengths = STRENGTHS if settings.mitigation else STRENGTHS[: settings.patterns]
-    shares = sorted(set(settings.focal_shares)) if settings.training_population else []
-    return [Population(None, strength) for strength in strengths] + [Population(share) for share in shares]
+_LEAST_TRAINED = 2 * LEAST_PAIRS
+# Keeps the training samples apart from the other random numbers that come from the same seed.
+_SAMPLE_STREAM = 13
+_MODEL_COLUMNS = ("metric", "n_train", *GAP_COLUMNS, "overall_r", "overall_pcod", "reason")
 
 
 @dataclass(frozen=True)
 class Retrained:
-    """Sums over splits and draws, with the populations on the first axis."""
+    """Sums over the models that were trained on each population, for one comparison.
+
+    The results of different splits add up with ``+``. Every field is an array, so ``np.savez(file, **vars(sums))``
+    stores them.
+
+    Attributes
+    ----------
+    observed, predicted, observed_squared, predicted_squared, product, n_tested : arrays
+        Of shape (n_populations, n_targets, n_people). Sums of each person's `Moments`, and their count.
+    r, pcod, n_scored : arrays of shape (n_populations, n_targets)
+        Sums of the accuracy over whole test folds, and their count.
+    focal_similarity, reference_similarity, n_compared : arrays of shape (n_populations, n_targets)
+        Sums of the learned pattern's correlation with each group's own association, and their count.
+    haufe_loadings : array of shape (n_populations, n_people, n_targets)
+        The sum of the learned patterns' loadings.
+    n_train, n_models : arrays of shape (n_populations,)
+        The sum of the training sets' sizes, and their count.
+    """
 
     observed: np.ndarray
     predicted: np.ndarray
@@ -64,166 +70,236 @@ class Retrained:
     n_train: np.ndarray
     n_models: np.ndarray
 
-    def __add__(self, other: "Retrained") -> "Retrained":
-        return Retrained(*(own + getattr(other, name) for name, own in vars(self).items()))
+    @classmethod
+    def zeros(cls, n_populations: int, n_people: int, n_targets: int) -> "Retrained":
+        """Start the sums."""
+        by_person = (n_populations, n_targets, n_people)
+        by_target = (n_populations, n_targets)
+        return cls(
+            observed=np.zeros(by_person),
+            predicted=np.zeros(by_person),
+            observed_squared=np.zeros(by_person),
+            predicted_squared=np.zeros(by_person),
+            product=np.zeros(by_person),
+            n_tested=np.zeros(by_person),
+            r=np.zeros(by_target),
+            pcod=np.zeros(by_target),
+            n_scored=np.zeros(by_target),
+            focal_similarity=np.zeros(by_target),
+            reference_similarity=np.zeros(by_target),
+            n_compared=np.zeros(by_target),
+            haufe_loadings=np.zeros((n_populations, n_people, n_targets)),
+            n_train=np.zeros(n_populations),
+            n_models=np.zeros(n_populations),
+        )
 
-    def moment_sums(self) -> list[np.ndarray]:
-        return [self.observed, self.predicted, self.observed_squared, self.predicted_squared, self.product]
+    def __add__(self, other: "Retrained") -> "Retrained":
+        """Add the sums of other splits."""
+        totals = {name: sums + getattr(other, name) for name, sums in vars(self).items()}
+        return Retrained(**totals)
+
+    def mean_moments(self, population: int) -> Moments:
+        """Give one population's (n_targets, n_people) moments, with NaN for a person who was never tested."""
+        sums = Moments.stack(
+            observed=self.observed[population],
+            predicted=self.predicted[population],
+            observed_squared=self.observed_squared[population],
+            predicted_squared=self.predicted_squared[population],
+            product=self.product[population],
+        )
+        return Moments(_mean(sums.stacked, self.n_tested[population]))
 
     def mean_haufe_loadings(self) -> np.ndarray:
-        """Give the (populations, people, targets) loadings of each population's mean Haufe pattern."""
+        """Give the (n_populations, n_people, n_targets) loadings whose product with the edges is the mean pattern."""
         return self.haufe_loadings / self.n_models[:, None, None]
 
 
-def balancing_weights(comparison: Comparison, train: np.ndarray, strength: float) -> np.ndarray:
-    """At strength 1 the two groups carry equal total weight. Other people keep theirs."""
-    sides, weights = (comparison.focal[train], comparison.reference[train]), np.ones(len(train))
-    both = sides[0] | sides[1]
-    for side in sides:
-        weights[side] = max(side.sum(), 1) ** -strength
-    weights[both] /= weights[both].mean()
-    return weights
-
-
-def equal_sample(
-    comparison: Comparison, train: np.ndarray, share: float, sites: np.ndarray, keys: np.ndarray
-) -> np.ndarray:
-    """As many people from each site as its smaller group has, whatever the share."""
-    chosen, owed = [], 0.0
-    train = train[np.argsort(keys[train])]
-    for site in np.unique(sites[train]):
-        here = train[sites[train] == site]
-        focal, reference = here[comparison.focal[here]], here[comparison.reference[here]]
-        size = min(len(focal), len(reference))
-        n_focal = int(np.clip(round(share * size + owed), 0, size))
-        owed += share * size - n_focal
-        chosen += [focal[:n_focal], reference[: size - n_focal]]
-    return np.sort(np.concatenate(chosen))
+def _mean(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Divide sums by their counts. Where nothing was counted, the mean is NaN."""
+    with np.errstate(invalid="ignore"):
+        return sums / counts
 
 
 def retrain(
-    study: Study,
-    splits: Sequence[Split],
-    comparison: Comparison,
-    matched: np.ndarray,
-    settings: Audit,
+    study: Study, splits: Sequence[Split], comparison: Comparison, matched: np.ndarray, settings: Audit
 ) -> Retrained:
-    problem, populations = study.problem, list_populations(settings)
+    """Train the study's model on each population, and test it on the same people as the main model.
+
+    Parameters
+    ----------
+    study : Study
+    splits : sequence of Split
+        All of the study's splits, or some of them.
+    comparison : Comparison
+    matched : boolean array of shape (n_people, n_targets)
+        Who was matched, from `fairconn.models.fairness.tables.matched_mask`.
+    settings : Audit
+    """
+    problem = study.problem
+    populations = list_populations(settings)
     n_people, n_targets = problem.targets.shape
-    shapes = [(n_targets, n_people)] * 6 + [(n_targets,)] * 6 + [(n_people, n_targets), (), ()]
-    sums = Retrained(*(np.zeros((len(populations), *shape)) for shape in shapes))
-    sites = np.zeros(n_people, int) if problem.sites is None else problem.sites
-    keys = np.random.default_rng([problem.settings.seed, 13]).random((settings.training_draws, n_people))
+    sums = Retrained.zeros(len(populations), n_people, n_targets)
+    # Every split and share uses the same lots, so their samples overlap as far as they can.
+    lots = np.random.default_rng([problem.settings.seed, _SAMPLE_STREAM]).random((settings.training_draws, n_people))
     for split in splits:
-        everybody = training_rows(problem, split)
-        common = Fold(problem, everybody, split.test).y_test
-        for number, (share, strength) in enumerate(populations):
-            weights = balancing_weights(comparison, everybody, strength) if strength else None
-            for train in (
-                [everybody] if share is None else (equal_sample(comparison, everybody, share, sites, k) for k in keys)
-            ):
-                if len(train) < 2 * gap.LEAST_PAIRS:
-                    raise InputError(
-                        f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. Leave out "
-                        "--training-population."
-                    )
-                sums.n_train[number] += len(train)
-                sums.n_models[number] += 1
-                for fit in fit_fold(
-                    study.solver, View(study.features, Fold(problem, train, split.test, weights=weights))
-                ):
-                    _add_predictions(sums, number, fit, common[:, fit.view.fold.columns])
+        main_observed = Fold(problem, training_rows(problem, split), split.test).y_test
+        for index, population in enumerate(populations):
+            for fold in _training_folds(problem, split, comparison, population, lots):
+                sums.n_train[index] += fold.n_train
+                sums.n_models[index] += 1
+                for fit in fit_fold(study.solver, View(study.features, fold)):
+                    _add_predictions(sums, index, fit, main_observed)
                     if settings.patterns:
-                        _add_patterns(sums, number, fit, comparison, matched)
+                        _add_patterns(sums, index, fit, comparison, matched)
     return sums
 
 
-def _add_predictions(sums: Retrained, number: int, fit: FoldFit, observed: np.ndarray) -> None:
-    """Each model keeps its own errors, and all are scored on the main model's deconfounded target."""
-    fold = fit.view.fold
-    predicted = observed + fit.predicted - fold.y_test
-    terms = np.concatenate([np.nan_to_num(m.terms(observed.T, predicted.T)), ~np.isnan(observed.T)[None]])
-    for total, term in zip([*sums.moment_sums(), sums.n_tested], terms, strict=True):
-        total[number][fold.columns[:, None], fold.test] += term
-    scores = fold.problem.task.score(observed, predicted)
-    sums.r[number, fold.columns] += np.nan_to_num(scores.r)
-    sums.pcod[number, fold.columns] += np.nan_to_num(scores.pcod)
-    sums.n_scored[number, fold.columns] += np.isfinite(scores.r)
+def _training_folds(
+    problem: Problem, split: Split, comparison: Comparison, population: Population, lots: np.ndarray
+) -> Iterator[Fold]:
+    """Yield the split with a population as its training set: once for everybody, or once for each row of lots."""
+    everybody = training_rows(problem, split)
+    weights = None
+    if population.strength > 0:
+        weights = balancing_weights(comparison, everybody, population.strength)
+    if population.share is None:
+        training_sets = [everybody]
+    else:
+        sites = np.zeros(len(problem.targets), int) if problem.sites is None else problem.sites
+        training_sets = [equal_sample(comparison, everybody, population.share, sites, draw) for draw in lots]
+    for train in training_sets:
+        if len(train) < _LEAST_TRAINED:
+            raise InputError(
+                f"{comparison.name} leaves {len(train)} people for an equal-sized training sample. Leave out "
+                "--training-population."
+            )
+        yield Fold(problem, train, split.test, weights=weights)
 
 
-def _add_patterns(sums: Retrained, number: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:
-    """Correlate, across edges, the learned pattern with each group's matched test people's own association.
+def _add_predictions(sums: Retrained, population: int, fit: FoldFit, main_observed: np.ndarray) -> None:
+    """Add one fit's predictions and accuracy.
 
-    Both are the edges times some loadings, so their correlation comes from the Gram matrix.
+    Each training set deconfounds the target a little differently. So that the models can be compared, each keeps
+    its own errors, and all are scored on `main_observed`, the main model's (n_test, n_targets) deconfounded target.
     """
-    features, fold = fit.view.features, fit.view.fold
+    fold = fit.view.fold
+    observed = main_observed[:, fold.columns]
+    predicted = observed + fit.predicted - fold.y_test
+
+    terms = Moments(np.nan_to_num(Moments.of_predictions(observed.T, predicted.T).stacked))
+    by_person = (population, fold.columns[:, None], fold.test)
+    sums.observed[by_person] += terms.observed
+    sums.predicted[by_person] += terms.predicted
+    sums.observed_squared[by_person] += terms.observed_squared
+    sums.predicted_squared[by_person] += terms.predicted_squared
+    sums.product[by_person] += terms.product
+    sums.n_tested[by_person] += ~np.isnan(observed.T)
+
+    scores = fold.problem.task.score(observed, predicted)
+    sums.r[population, fold.columns] += np.nan_to_num(scores.r)
+    sums.pcod[population, fold.columns] += np.nan_to_num(scores.pcod)
+    sums.n_scored[population, fold.columns] += np.isfinite(scores.r)
+
+
+def _add_patterns(sums: Retrained, population: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:
+    """Add one fit's Haufe pattern, and its similarity to the association among each group's matched test people."""
+    fold = fit.view.fold
     learned = haufe_loadings(fit)
-    sums.haufe_loadings[number][:, fold.columns] += learned
-    loadings, enough = [learned], np.ones(len(fold.columns), bool)
-    for side in (comparison.focal, comparison.reference):
-        tested = matched[np.ix_(fold.test, fold.columns)] & side[fold.test, None]
-        true = np.zeros_like(learned)
-        true[fold.test] = standard_scores(fold.y_test, tested)
-        true[fold.train] = -fold.edge_basis[: fold.n_train] @ (fold.edge_basis[fold.n_train :].T @ true[fold.test])
-        loadings.append(true)
-        enough &= tested.sum(axis=0) >= 3
-    means = features.person_means * np.sqrt(features.edges.shape[1])
-    products = [features.gram @ values - np.outer(means, means @ values) for values in loadings]
-    lengths = np.sqrt(
-        [(values * product).sum(axis=0).clip(0) for values, product in zip(loadings, products, strict=True)]
-    )
-    enough &= (lengths > 0).all(axis=0)
-    similarity = np.array([(learned * product).sum(axis=0) for product in products[1:]]) / (
-        lengths[0] * lengths[1:]
-    ).clip(1e-300)
-    sums.focal_similarity[number, fold.columns] += similarity[0] * enough
-    sums.reference_similarity[number, fold.columns] += similarity[1] * enough
-    sums.n_compared[number, fold.columns] += enough
+    sums.haufe_loadings[population][:, fold.columns] += learned
+
+    tested = matched[np.ix_(fold.test, fold.columns)]
+    focal = tested & comparison.focal[fold.test, None]
+    reference = tested & comparison.reference[fold.test, None]
+    similarity = pattern_similarity(fit.view.features, fold, learned, focal, reference)
+    sums.focal_similarity[population, fold.columns] += similarity.focal
+    sums.reference_similarity[population, fold.columns] += similarity.reference
+    sums.n_compared[population, fold.columns] += similarity.defined
 
 
 def retrained_tables(
     results: Sequence[Retrained],
     comparisons: Sequence[Comparison],
-    samples: Sequence[Sequence[gap.Sample]],
+    samples: Sequence[Sequence[Sample]],
     targets: Sequence[str],
     settings: Audit,
 ) -> dict[str, pd.DataFrame]:
-    """One result and one list of samples for each comparison."""
-    columns = ("metric", "n_train", *GAP_COLUMNS, "overall_r", "overall_pcod", "reason")
-    rows = {
-        "training_population": Rows(("focal_share", *columns)),
-        "mitigation": Rows(("strength", *columns)),
-        "pattern_similarity": Rows(("trained_on", "focal", "reference", "similarity_gap", "accuracy_gap")),
-    }
-    for sums, comparison, own_samples in zip(results, comparisons, samples, strict=True):
-        with np.errstate(invalid="ignore"):
-            moments = np.stack(sums.moment_sums(), axis=1) / sums.n_tested[:, None]
-            accuracy = np.stack([sums.r, sums.pcod], axis=1) / sums.n_scored[:, None]
-            similarity = np.stack([sums.focal_similarity, sums.reference_similarity], axis=1) / sums.n_compared[:, None]
-        for number, population in enumerate(list_populations(settings)):
-            for target, sample in enumerate(own_samples):
-                key = {"comparison": comparison.name, "target": targets[target], "n_pairs": sample.n_pairs}
-                found = gap.measure_gap(sample, moments[number][:, target, sample.rows])
-                overall = dict(zip(("overall_r", "overall_pcod"), accuracy[number, :, target], strict=True))
-                labels = {
-                    "focal_share": population.share,
-                    "strength": population.strength,
-                    "n_train": round(sums.n_train[number] / sums.n_models[number]),
-                }
-                table = "mitigation" if population.share is None else "training_population"
-                rows[table].add(key, found, overall, labels, {"metric": m.GAP_METRICS})
-                focal, reference = similarity[number, :, target]
-                gaps = {
-                    "similarity_gap": reference - focal,
-                    "accuracy_gap": found.get("adjusted_gap", [np.nan])[0],
-                }
-                rows["pattern_similarity"].add(
-                    key, gaps, {"trained_on": population.name, "focal": focal, "reference": reference}
-                )
+    """Measure the retrained models' gaps, on the same matched people as the main model's.
+
+    Parameters
+    ----------
+    results : sequence of Retrained
+        For each comparison, the sums over all the splits.
+    comparisons : sequence of Comparison
+    samples : sequence of sequence of Sample
+        For each comparison, its matched people, target by target.
+    targets : sequence of str
+    settings : Audit
+
+    Returns
+    -------
+    dict of DataFrame
+        Those of "training_population", "mitigation" and "pattern_similarity" that the settings ask for.
+    """
+    rows = _RetrainedRows(targets)
+    for sums, comparison, by_target in zip(results, comparisons, samples, strict=True):
+        for index, population in enumerate(list_populations(settings)):
+            rows.add(comparison, by_target, population, sums, index)
     tables = {}
-    for name, along in (("training_population", "focal_share"), ("mitigation", "strength")):
-        if getattr(settings, name):
-            table = with_fdr(rows[name].frame(), ["comparison", along, "metric"])
-            baseline = table.groupby(["comparison", "target", "metric"])["adjusted_gap"].transform("first")
-            tables[name] = table.assign(change=table["adjusted_gap"] - baseline)
-    return tables | ({"pattern_similarity": rows["pattern_similarity"].frame()} if settings.patterns else {})
+    if settings.training_population:
+        tables["training_population"] = _with_change(rows.training_population.frame(), along="focal_share")
+    if settings.mitigation:
+        tables["mitigation"] = _with_change(rows.mitigation.frame(), along="strength")
+    if settings.patterns:
+        tables["pattern_similarity"] = rows.pattern_similarity.frame()
+    return tables
+
+
+class _RetrainedRows:
+    """The retrained models' tables, which grow by one comparison and population at a time."""
+
+    def __init__(self, targets: Sequence[str]) -> None:
+        self.targets = targets
+        self.training_population = Rows(["focal_share", *_MODEL_COLUMNS])
+        self.mitigation = Rows(["strength", *_MODEL_COLUMNS])
+        self.pattern_similarity = Rows(["trained_on", "focal", "reference", "similarity_gap", "accuracy_gap"])
+
+    def add(
+        self, comparison: Comparison, samples: Sequence[Sample], population: Population, sums: Retrained, index: int
+    ) -> None:
+        """Add every target's rows for the population that stands at `index` in the sums."""
+        moments = sums.mean_moments(index)
+        r = _mean(sums.r[index], sums.n_scored[index])
+        pcod = _mean(sums.pcod[index], sums.n_scored[index])
+        focal_similarity = _mean(sums.focal_similarity[index], sums.n_compared[index])
+        reference_similarity = _mean(sums.reference_similarity[index], sums.n_compared[index])
+        n_train = round(sums.n_train[index] / sums.n_models[index])
+        gaps = self.mitigation if population.share is None else self.training_population
+        for target, sample in enumerate(samples):
+            key = Key(comparison.name, self.targets[target])
+            gap = measure_gap(sample, moments.select(target, sample.rows))
+            gaps.add(
+                key,
+                gap,
+                focal_share=population.share,
+                strength=population.strength,
+                metric=GAP_METRICS,
+                n_train=n_train,
+                n_pairs=sample.n_pairs,
+                overall_r=r[target],
+                overall_pcod=pcod[target],
+            )
+            self.pattern_similarity.add(
+                key,
+                trained_on=population.name,
+                focal=focal_similarity[target],
+                reference=reference_similarity[target],
+                similarity_gap=reference_similarity[target] - focal_similarity[target],
+                accuracy_gap=np.nan if isinstance(gap, NotEstimable) else gap.adjusted_gap.pcod,
+            )
+
+
+def _with_change(table: pd.DataFrame, along: str) -> pd.DataFrame:
+    """Add q-values, and how far each adjusted gap has moved from the first one along a column."""
+    table = with_fdr(table, ["comparison", along, "metric"])
+    baseline = table.groupby(["comparison", "target", "metric"])["adjusted_gap"].transform("first")
+    return table.assign(change=table["adjusted_gap"] - baseline)

@@ -1,109 +1,101 @@
 """An audit: every comparison and target, matched and tested, as tidy tables."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairconn.models.fairness import gap
-from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, matching_values
-from fairconn.models.fairness.moments import GAP_METRICS, OBSERVED
-from fairconn.models.inference import fdr
-from fairconn.models.matching.balance import BALANCED
+from fairconn.models.fairness import diagnostics
+from fairconn.models.fairness.gap import Gap, NotEstimable, constant_gap, measure_gap, swap_test
+from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, Pairs, sample_balance
+from fairconn.models.fairness.losses import GAP_METRICS
+from fairconn.models.fairness.moments import Moments
+from fairconn.models.fairness.rows import Key, Rows, with_fdr
+from fairconn.models.fairness.sample import Sample
+from fairconn.models.matching.balance import BALANCED, Balance
 from fairconn.settings.group import Audit
 
+# What every table of gaps has, including those of retrained models.
 GAP_COLUMNS = ("n_pairs", "focal", "reference", "gap", "adjusted_gap", "ci_low", "ci_high", "p")
-_COLUMNS = {
-    "fairness": (
-        *("metric", *GAP_COLUMNS, "q", "p_swap", "null_low", "null_high", "detectable_gap", "constant_gap"),
-        *("n_focal", "n_reference", "largest_smd", "imbalanced", "reason"),
-    ),
-    "matches": ("repeat", "focal_id", "reference_id", "cost"),
-    "unmatched": ("participant_id", "group"),
-    "balance": (
-        *("variable", "smd_before", "smd_after", "variance_ratio_before", "variance_ratio_after"),
-        *("smd_unmatched_focal", "smd_unmatched_reference", "p"),
-    ),
-    "diagnostics": (
-        *("calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_p"),
-        *("variance_ratio", "levene_p", "metrics_disagree"),
-    ),
-    "errors": ("group", "mse", "shift_squared", "observed_variance", "predicted_variance", "covariance"),
-    "binned_predictions": ("group", "n", "observed", "predicted"),
-}
-
-
-class Rows:
-    """A table that grows by small blocks of columns. A scalar fills its block, and an absent column is NaN."""
-
-    def __init__(self, columns: Sequence[str]) -> None:
-        self.columns, self.blocks = ("comparison", "target", *columns), list[Mapping[str, Any]]()
-
-    def add(self, *parts: Mapping[str, Any]) -> None:
-        self.blocks.append({name: values for part in parts for name, values in part.items()})
-
-    def frame(self) -> pd.DataFrame:
-        pieces = defaultdict(list)
-        for block in self.blocks:
-            size = max(
-                (len(values) for values in block.values() if isinstance(values, np.ndarray | list | tuple)),
-                default=1,
-            )
-            for name in self.columns if size else ():
-                values = block.get(name, np.nan)
-                text = isinstance(values, str) or values is None or name == "reason"
-                pieces[name].append(np.broadcast_to(np.asarray(values, object if text else None), size))
-        return pd.DataFrame({name: np.concatenate(pieces[name] or [np.empty(0)]) for name in self.columns})
-
-
-def with_fdr(table: pd.DataFrame, within: list[str], p: str = "p", q: str = "q") -> pd.DataFrame:
-    """FDR over the rows that share `within`."""
-    return table.assign(**{q: table.groupby(within, sort=False)[p].transform(fdr) if len(table) else []})
+_FAIRNESS_COLUMNS = (
+    "metric",
+    *GAP_COLUMNS,
+    "q",
+    "p_swap",
+    "null_low",
+    "null_high",
+    "detectable_gap",
+    "constant_gap",
+    "n_focal",
+    "n_reference",
+    "largest_smd",
+    "imbalanced",
+    "reason",
+)
+_PREPROCESSING_COLUMNS = ("comparison", "measure", "n_focal", "n_reference", "focal", "reference", "smd")
 
 
 @dataclass(frozen=True)
 class Audited:
-    """`samples` holds each comparison's matched people, target by target."""
+    """An audit's results.
+
+    Attributes
+    ----------
+    tables : dict of DataFrame
+        By the name of their file, such as "fairness".
+    samples : list of list of Sample
+        For each comparison, its matched people, target by target.
+    """
 
     tables: dict[str, pd.DataFrame]
-    samples: list[list[gap.Sample]]
+    samples: list[list[Sample]]
 
 
 def run_audit(
-    cohort: AuditData, comparisons: Sequence[Comparison], ids: np.ndarray, settings: Audit, seed: int
+    data: AuditData, comparisons: Sequence[Comparison], ids: np.ndarray, settings: Audit, seed: int
 ) -> Audited:
-    rows, samples = {name: Rows(columns) for name, columns in _COLUMNS.items()}, []
-    for comparison in comparisons:
-        matcher = Matcher(cohort.variables, cohort.site, comparison, settings)
-        samples.append(
-            [_audit_target(cohort, matcher, target, ids, seed, rows) for target in range(len(cohort.targets))]
-        )
-    tables = {name: table.frame() for name, table in rows.items()}
-    tables["fairness"] = with_fdr(tables["fairness"], ["comparison", "metric"])
-    tables["balance"] = with_fdr(tables["balance"], ["comparison"])
-    for test in ("calibration", "levene"):
-        tables["diagnostics"] = with_fdr(tables["diagnostics"], ["comparison"], f"{test}_p", f"{test}_q")
-    return Audited(tables, samples)
+    """Match the groups and test their gaps, for every comparison and target.
 
-
-def match_samples(data: AuditData, comparisons: Sequence[Comparison], settings: Audit) -> list[list[gap.Sample]]:
-    """Match the groups as `run_audit` does, without testing anything."""
+    Parameters
+    ----------
+    data : AuditData
+    comparisons : sequence of Comparison
+    ids : array of shape (n_people,)
+        What the tables call each person.
+    settings : Audit
+    seed : int
+        For the label swaps. Matching draws no random numbers.
+    """
+    tables = _AuditTables(data, ids, settings, seed)
     samples = []
     for comparison in comparisons:
         matcher = Matcher(data.variables, data.site, comparison, settings)
-        by_target = []
-        for target in range(len(data.targets)):
-            sample, _, _ = matcher.sample(matching_values(data, target), data.families, partial(data.folds, target))
-            by_target.append(sample)
+        by_target = _match_targets(data, matcher)
+        for target, sample in enumerate(by_target):
+            tables.add(matcher, target, sample)
         samples.append(by_target)
+    return Audited(tables.frames(), samples)
+
+
+def match_samples(data: AuditData, comparisons: Sequence[Comparison], settings: Audit) -> list[list[Sample]]:
+    """Give the same samples as `run_audit`, without testing anything."""
+    samples = []
+    for comparison in comparisons:
+        matcher = Matcher(data.variables, data.site, comparison, settings)
+        samples.append(_match_targets(data, matcher))
     return samples
 
 
-def matched_mask(samples: Sequence[gap.Sample], n_people: int) -> np.ndarray:
+def _match_targets(data: AuditData, matcher: Matcher) -> list[Sample]:
+    return [
+        matcher.sample(data.matching_values(target), data.families, partial(data.folds, target))
+        for target in range(len(data.targets))
+    ]
+
+
+def matched_mask(samples: Sequence[Sample], n_people: int) -> np.ndarray:
     """Say who was matched, as (n_people, n_targets) booleans, from one comparison's samples."""
     matched = np.zeros((n_people, len(samples)), bool)
     for target, sample in enumerate(samples):
@@ -111,51 +103,122 @@ def matched_mask(samples: Sequence[gap.Sample], n_people: int) -> np.ndarray:
     return matched
 
 
-def _audit_target(
-    cohort: AuditData, matcher: Matcher, target: int, ids: np.ndarray, seed: int, rows: Mapping[str, Rows]
-) -> gap.Sample:
-    name, settings = cohort.targets[target], matcher.settings
-    key = {"comparison": matcher.comparison.name, "target": name}
-    sample, costs, balance = matcher.sample(
-        matching_values(cohort, target), cohort.families, partial(cohort.folds, target)
-    )
-    moments, own_ids, matched = cohort.moments[:, target, sample.rows], ids[sample.rows], sample.matched
-    pairs = {"focal_id": own_ids[matched.pairs[:, 0]], "reference_id": own_ids[matched.pairs[:, 1]]}
-    rows["matches"].add(key, pairs, {"repeat": matched.repeat, "cost": costs})
-    groups = np.where(sample.focal, "focal", "reference")
-    rows["unmatched"].add(key, {"participant_id": own_ids[~sample.kept], "group": groups[~sample.kept]})
-    if balance:
-        rows["balance"].add(key, balance, {"variable": [name, *matcher.names]})
-    largest = np.fmax.reduce(np.abs(balance.get("smd_after", [np.nan])))
-    sizes = {
-        "n_pairs": sample.n_pairs,
-        "n_focal": int(sample.focal.sum()),
-        "n_reference": int((~sample.focal).sum()),
-    }
-    found = gap.measure_gap(sample, moments)
-    if "gap" in found:
-        found["constant_gap"] = gap.constant_gap(sample, moments, np.nanmean(cohort.moments[OBSERVED, target]))
-        if matched.swappable and settings.swaps:
-            found |= gap.swap_test(sample, moments, found["adjusted_gap"], settings.swaps, seed)
-        disagree = bool(found["adjusted_gap"][0] * found["adjusted_gap"][1] < 0)
-        rows["diagnostics"].add(key, gap.diagnose(sample, moments), {"metrics_disagree": disagree})
-        rows["errors"].add(key, gap.decompose(sample, moments), {"group": ["focal", "reference"]})
-        rows["binned_predictions"].add(key, gap.bin_predictions(sample, moments))
-    rows["fairness"].add(
-        key, found, sizes, {"metric": GAP_METRICS, "largest_smd": largest, "imbalanced": largest > BALANCED}
-    )
-    return sample
+class _AuditTables:
+    """The audit's tables, which grow by one matched sample at a time."""
+
+    def __init__(self, data: AuditData, ids: np.ndarray, settings: Audit, seed: int) -> None:
+        self.data = data
+        self.ids = ids
+        self.n_swaps = settings.swaps
+        self.seed = seed
+        self.fairness = Rows(_FAIRNESS_COLUMNS)
+        self.matches = Rows(["repeat", "focal_id", "reference_id", "cost"])
+        self.unmatched = Rows(["participant_id", "group"])
+        self.balance = Rows(["variable", *Balance._fields])
+        self.diagnostics = Rows([*diagnostics.Calibration._fields, *diagnostics.Spread._fields, "metrics_disagree"])
+        self.errors = Rows(["group", *diagnostics.ErrorParts._fields])
+        self.binned_predictions = Rows(["group", *diagnostics.Bins._fields])
+
+    def add(self, matcher: Matcher, target: int, sample: Sample) -> None:
+        """Test one comparison on one target, and add its rows to every table."""
+        key = Key(matcher.comparison.name, self.data.targets[target])
+        self._add_people(key, sample)
+
+        largest_smd = np.nan
+        balance = sample_balance(sample, self.data.matching_values(target))
+        if balance is not None:
+            self.balance.add(key, balance, variable=[key.target, *matcher.covariate_names])
+            largest_smd = balance.largest_smd
+
+        moments = self.data.moments.select(target, sample.rows)
+        gap = measure_gap(sample, moments)
+        swaps = None
+        gap_of_constant: object = np.nan
+        if not isinstance(gap, NotEstimable):
+            self._add_diagnostics(key, sample, moments, gap)
+            overall_mean = np.nanmean(self.data.moments.observed[target])
+            gap_of_constant = constant_gap(sample, moments, overall_mean)
+            if sample.matched.swappable and self.n_swaps > 0:
+                swaps = swap_test(sample, moments, gap.adjusted_gap, self.n_swaps, self.seed)
+        self.fairness.add(
+            key,
+            gap,
+            swaps,
+            metric=GAP_METRICS,
+            constant_gap=gap_of_constant,
+            n_pairs=sample.n_pairs,
+            n_focal=sample.focal.sum(),
+            n_reference=sample.reference.sum(),
+            largest_smd=largest_smd,
+            imbalanced=largest_smd > BALANCED,
+        )
+
+    def _add_people(self, key: Key, sample: Sample) -> None:
+        pairs = Pairs.of_sample(sample)
+        self.matches.add(
+            key,
+            repeat=sample.matched.repeat,
+            focal_id=self.ids[pairs.focal],
+            reference_id=self.ids[pairs.reference],
+            cost=pairs.cost,
+        )
+        left_out = ~sample.kept
+        self.unmatched.add(
+            key,
+            participant_id=self.ids[sample.rows[left_out]],
+            group=np.where(sample.focal[left_out], "focal", "reference"),
+        )
+
+    def _add_diagnostics(self, key: Key, sample: Sample, moments: Moments, gap: Gap) -> None:
+        self.diagnostics.add(
+            key,
+            diagnostics.measure_calibration(sample, moments),
+            diagnostics.compare_spread(sample, moments),
+            metrics_disagree=bool(gap.adjusted_gap.pcod * gap.adjusted_gap.r < 0),
+        )
+        self.errors.add(key, diagnostics.decompose_error(sample.focal_mean(moments)), group="focal")
+        self.errors.add(key, diagnostics.decompose_error(sample.reference_mean(moments)), group="reference")
+        matched_focal = moments.select(sample.kept & sample.focal)
+        matched_reference = moments.select(sample.kept & sample.reference)
+        self.binned_predictions.add(key, diagnostics.bin_predictions(matched_focal), group="focal")
+        self.binned_predictions.add(key, diagnostics.bin_predictions(matched_reference), group="reference")
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """Finish the tables. The false discovery rate is controlled within each comparison, and each metric."""
+        diagnostics_table = self.diagnostics.frame()
+        diagnostics_table = with_fdr(diagnostics_table, ["comparison"], p="calibration_p", q="calibration_q")
+        diagnostics_table = with_fdr(diagnostics_table, ["comparison"], p="levene_p", q="levene_q")
+        return {
+            "fairness": with_fdr(self.fairness.frame(), ["comparison", "metric"]),
+            "matches": self.matches.frame(),
+            "unmatched": self.unmatched.frame(),
+            "balance": with_fdr(self.balance.frame(), ["comparison"]),
+            "diagnostics": diagnostics_table,
+            "errors": self.errors.frame(),
+            "binned_predictions": self.binned_predictions.frame(),
+        }
 
 
 def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]) -> pd.DataFrame:
-    """Exclusion, time kept and motion in each group, over everybody who was scanned. Descriptive."""
+    """Describe exclusion, time kept and motion in each group, over everybody who was scanned. Nothing is tested.
+
+    Parameters
+    ----------
+    quality : DataFrame of shape (n_scanned, n_measures)
+    comparisons : sequence of Comparison
+        Over the same people.
+
+    Returns
+    -------
+    DataFrame
+        For each comparison and measure, the groups' sizes and means, and their standardised mean difference.
+    """
     rows = []
     for comparison in comparisons:
         for measure, column in quality.items():
-            focal, reference = (
-                column[side].dropna().astype(float) for side in (comparison.focal, comparison.reference)
-            )
-            spread = np.sqrt((focal.var() + reference.var()) / 2)
-            smd = (focal.mean() - reference.mean()) / spread if spread > 0 else np.nan
+            focal = column[comparison.focal].dropna().astype(float)
+            reference = column[comparison.reference].dropna().astype(float)
+            pooled_sd = np.sqrt((focal.var() + reference.var()) / 2)
+            smd = (focal.mean() - reference.mean()) / pooled_sd if pooled_sd > 0 else np.nan
             rows.append((comparison.name, measure, len(focal), len(reference), focal.mean(), reference.mean(), smd))
-    return pd.DataFrame(rows, columns=["comparison", "measure", "n_focal", "n_reference", "focal", "reference", "smd"])
+    return pd.DataFrame(rows, columns=list(_PREPROCESSING_COLUMNS))

@@ -10,4 +10,5 @@ from fairconn.settings.group import Audit
 
 
 def match(pool: Pool, settings: Audit) -> Matched:
-    return Matched(np.empty((0, 2), int), np.empty(0, int), np.ones(len(pool.focal)), swappable=False, testable=False)
+    """Keep everybody, without making any pairs."""
+    return Matched.unpaired(weights=np.ones(len(pool.focal)))

@@ -6,17 +6,29 @@ prediction already used, so nothing is refitted.
 
 import numpy as np
 
-from fairconn.models.matching.base import Matched, Pool
+from fairconn.models.matching.base import NO_STRATUM, NOT_TESTED, Matched, Pairing, Pool
 from fairconn.models.matching.optimal import pair_within
 from fairconn.settings.group import Audit
 
 
 def match(pool: Pool, settings: Audit) -> Matched:
-    folds, repeats = pool.folds(), []
-    for labels in folds:
-        strata = np.where(labels < 0, -1, labels * (pool.strata.max() + 1) + pool.strata)
-        repeats.append(Matched.once(pool, pair_within(pool, strata, settings.max_cost, settings.caliper)))
-    numbers = np.repeat(np.arange(len(repeats)) + 1, [len(repeat.pairs) for repeat in repeats])
-    weights = sum(repeat.weights for repeat in repeats) / (folds >= 0).sum(axis=0).clip(1)
-    # One person has several partners, so no swap can be held across the repeats.
-    return Matched(np.vstack([repeat.pairs for repeat in repeats]), numbers, weights, swappable=False)
+    """Match optimally inside each test fold. A person's weight is the share of their repeats with a partner."""
+    folds = pool.folds()
+    tested = folds != NOT_TESTED
+    n_strata = pool.strata.max() + 1
+    pairings = []
+    repeat_numbers = []
+    times_matched = np.zeros(len(pool.focal))
+    for repeat in range(len(folds)):
+        strata = np.where(tested[repeat], folds[repeat] * n_strata + pool.strata, NO_STRATUM)
+        matched = Matched.once(pool, pair_within(pool, strata, settings.max_cost, settings.caliper), swappable=True)
+        pairings.append(matched.pairs)
+        repeat_numbers.append(np.full(len(matched.pairs.focal), repeat + 1))
+        times_matched += matched.weights
+    return Matched(
+        pairs=Pairing.join(pairings),
+        repeat=np.concatenate(repeat_numbers),
+        weights=times_matched / tested.sum(axis=0).clip(1),
+        # One person has several partners, so no swap can be held across the repeats.
+        swappable=False,
+    )
