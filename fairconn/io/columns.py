@@ -67,6 +67,9 @@ _COLUMNS = {
 
 
 def describe_table(name: str, columns: Iterable[str]) -> dict[str, Any]:
-    return {"Description": TABLES[name]} | {
-        column: {"Description": _COLUMNS[column]} for column in columns if column in _COLUMNS
-    }
+    """Compose the JSON sidecar of one of `TABLES`. Columns whose names explain them have no entry."""
+    sidecar: dict[str, Any] = {"Description": TABLES[name]}
+    for column in columns:
+        if column in _COLUMNS:
+            sidecar[column] = {"Description": _COLUMNS[column]}
+    return sidecar

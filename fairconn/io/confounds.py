@@ -1,6 +1,6 @@
 """Confounds tables: fMRIPrep's, HCP's motion files, and ABCD-BIDS's. All come out in fMRIPrep's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,39 +8,79 @@ import numpy as np
 
 from fairconn.connectome.confounds import Confounds
 from fairconn.errors import InputError
-from fairconn.io.files import fingerprint, read_json, read_text
+from fairconn.io.files import checksum, read_json, read_text
 from fairconn.io.series import read_numeric_columns
+from fairconn.io.unreadable import is_listed, naming_unreadable
 from fairconn.settings.strategies import MOTION
+
+_HCP_MOTION = "Movement_Regressors.txt"
+_HCP_DISPLACEMENT = "Movement_RelativeRMS.txt"
+# ABCD-BIDS's names for the columns of MOTION, in the same order.
+_ABCD_MOTION = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees")
+_COMPCOR = "_comp_cor_"
 
 
 def read_confounds(paths: Sequence[Path], n_frames: int = 0, computed: Sequence[Path] = ()) -> Confounds:
-    """Join the files' columns. Of two with one name, the first file's is used, and `computed` come last."""
+    """Join the columns of one run's tables.
+
+    Parameters
+    ----------
+    paths : sequence of Path
+        The preprocessing's own tables. Of two columns with one name, the first file's is used.
+    n_frames : int, optional
+        The run's length, which every table must have. By default, it is that of the first table.
+    computed : sequence of Path, optional
+        Tables of the signals that we took from the image. They come after `paths`.
+
+    Returns
+    -------
+    Confounds
+        The columns under fMRIPrep's names, with translations in mm and rotations in radians.
+    """
     columns: dict[str, np.ndarray] = {}
     compcor: dict[str, list[str]] = {}
     for path in (*paths, *computed):
-        found = _read(path, fingerprint([path]))
-        n_frames = n_frames or max(map(len, found.values()), default=0)
-        if path.name == "Movement_RelativeRMS.txt" and len(found["rmsd"]) == n_frames - 1:
-            found = {"rmsd": np.concatenate([[0.0], found["rmsd"]])}
-        for rows in {len(values) for values in found.values()} - {n_frames}:
-            raise InputError(f"{path} has {rows} rows, but the run has {n_frames} frames. Give the run's own table.")
-        columns = found | columns
-        if path.with_suffix(".json").exists() and any("_comp_cor_" in name for name in found):
-            compcor = _compcor_columns(path.with_suffix(".json"), found) | compcor
-    return Confounds(columns, n_frames, str(paths[0]) if paths else "this run, which has no confounds table", compcor)
+        with naming_unreadable(path):
+            table = _read_table(path, checksum(path))
+        if not n_frames:
+            n_frames = max((len(values) for values in table.values()), default=0)
+        if path.name == _HCP_DISPLACEMENT and len(table["rmsd"]) == n_frames - 1:
+            # The first frame has no frame before it, and some releases leave its row out.
+            table = {"rmsd": np.concatenate([[0.0], table["rmsd"]])}
+        _check_length(path, table, n_frames)
+
+        # The right side of `|` wins, and that is the earlier file.
+        columns = table | columns
+        sidecar = path.with_suffix(".json")
+        if is_listed(sidecar) and any(_COMPCOR in name for name in table):
+            compcor = _compcor_columns(sidecar, table) | compcor
+
+    source = str(paths[0]) if paths else "this run, which has no confounds table"
+    return Confounds(columns, n_frames, source, compcor)
+
+
+def _check_length(path: Path, table: Mapping[str, np.ndarray], n_frames: int) -> None:
+    for values in table.values():
+        if len(values) != n_frames:
+            raise InputError(
+                f"{path} has {len(values)} rows, but the run has {n_frames} frames. Give the run's own table."
+            )
 
 
 @lru_cache(maxsize=4)
-def _read(path: Path, version: str) -> dict[str, np.ndarray]:
-    if path.name == "Movement_RelativeRMS.txt":
-        return {"rmsd": _numbers(path, read_text(path).splitlines(), [0])[:, 0]}
-    if path.name == "Movement_Regressors.txt":
-        return _in_radians(_numbers(path, read_text(path).splitlines(), range(6)))
-    header, *rows = read_text(path).splitlines() or [""]
-    if "rot_x_degrees" in header:  # ABCD-BIDS, where spaces may separate the columns
-        wanted = [f"{name}_{'mm' if 'trans' in name else 'degrees'}" for name in MOTION]
-        if set(wanted) <= set(header.split()):
-            return _in_radians(_numbers(path, rows, [header.split().index(name) for name in wanted]))
+def _read_table(path: Path, content_checksum: str) -> dict[str, np.ndarray]:
+    """Parse a table once for all of a run's stages. The checksum is the cache's key, so that an edit is seen."""
+    lines = read_text(path).splitlines()
+    if path.name == _HCP_DISPLACEMENT:
+        return {"rmsd": _parse_numbers(path, lines, columns=[0]).ravel()}
+    if path.name == _HCP_MOTION:
+        return _motion_in_radians(_parse_numbers(path, lines, columns=range(len(MOTION))))
+
+    header = lines[0] if lines else ""
+    names = header.split()  # in ABCD-BIDS, spaces may separate the columns
+    if set(_ABCD_MOTION) <= set(names):
+        positions = [names.index(name) for name in _ABCD_MOTION]
+        return _motion_in_radians(_parse_numbers(path, lines[1:], columns=positions))
     if "FramewiseDisplacement" in header:
         raise InputError(
             f"{path} has the columns of fMRIPrep 1.1 or earlier, which is not supported. Use 1.2 or later."
@@ -48,20 +88,35 @@ def _read(path: Path, version: str) -> dict[str, np.ndarray]:
     return read_numeric_columns(path)
 
 
-def _numbers(path: Path, lines: list[str], columns: Sequence[int]) -> np.ndarray:
+def _parse_numbers(path: Path, lines: list[str], columns: Sequence[int]) -> np.ndarray:
     try:
         return np.loadtxt(lines, usecols=columns, ndmin=2)
     except ValueError as error:
         raise InputError(f"{path} is not a table of numbers: {error} Download it again.") from None
 
 
-def _in_radians(motion: np.ndarray) -> dict[str, np.ndarray]:
-    return dict(zip(MOTION, [*motion.T[:3], *np.radians(motion.T[3:])], strict=True))
+def _motion_in_radians(motion: np.ndarray) -> dict[str, np.ndarray]:
+    """Name the columns of (n_frames, 6) motion, which are three translations and then three rotations in degrees."""
+    translations = motion.T[:3]
+    rotations = np.radians(motion.T[3:])
+    return dict(zip(MOTION, [*translations, *rotations], strict=True))
 
 
-def _compcor_columns(sidecar: Path, columns: dict[str, np.ndarray]) -> dict[str, list[str]]:
-    """Before 21.0 all masks share one prefix, so only the sidecar tells them apart."""
-    described = read_json(sidecar)
-    usable = [name for name in columns if "_comp_cor_" in name and np.isfinite(columns[name]).any()]
-    usable.sort(key=lambda name: int(name.rpartition("_")[2]))
-    return {mask: [name for name in usable if described.get(name, {}).get("Mask") == mask] for mask in ("WM", "CSF")}
+def _compcor_columns(sidecar: Path, table: Mapping[str, np.ndarray]) -> dict[str, list[str]]:
+    """List the CompCor components of white matter and of CSF, strongest first.
+
+    Before fMRIPrep 21.0 all masks share one prefix, so only the sidecar tells them apart.
+    """
+    descriptions = read_json(sidecar)
+    usable = [name for name, values in table.items() if _COMPCOR in name and np.isfinite(values).any()]
+    components: dict[str, list[str]] = {"WM": [], "CSF": []}
+    for name in sorted(usable, key=_component_number):
+        mask = descriptions.get(name, {}).get("Mask")
+        if mask in components:
+            components[mask].append(name)
+    return components
+
+
+def _component_number(name: str) -> int:
+    """Give the number that ends a name such as a_comp_cor_100, which as text would sort before a_comp_cor_11."""
+    return int(name.rpartition("_")[2])

@@ -5,14 +5,45 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 ORDER = (
-    *("sub", "ses", "task", "acq", "ce", "rec", "dir", "run", "echo", "part", "hemi"),
-    *("space", "cohort", "atlas", "seg", "res", "den", "stat", "desc"),
+    "sub",
+    "ses",
+    "task",
+    "acq",
+    "ce",
+    "rec",
+    "dir",
+    "run",
+    "echo",
+    "part",
+    "hemi",
+    "space",
+    "cohort",
+    "atlas",
+    "seg",
+    "res",
+    "den",
+    "stat",
+    "desc",
 )
+_RANKS = {key: rank for rank, key in enumerate(ORDER)}
+_RANK_OF_UNKNOWN = _RANKS["desc"] - 0.5
 # Labels may hold dots (giga_connectome's do), so the extension starts after the suffix.
 _NAME = re.compile(r"(?P<pairs>(?:[a-zA-Z]+-[^_]+_)+)(?P<suffix>[A-Za-z0-9]+)(?P<extension>\.[\w.]+)")
 
 
 class BidsName(NamedTuple):
+    """The parts of a name such as sub-01_task-rest_bold.nii.gz.
+
+    Attributes
+    ----------
+    entities : dict of str to str
+        Each key's label, such as {"sub": "01", "task": "rest"}.
+    suffix : str
+        Such as "bold".
+    extension : str
+        With its dot, such as ".nii.gz".
+    """
+
     entities: dict[str, str]
     suffix: str
     extension: str
@@ -23,12 +54,15 @@ def parse_name(name: str) -> BidsName | None:
     match = _NAME.fullmatch(name)
     if not match:
         return None
-    pairs = (pair.partition("-") for pair in match["pairs"][:-1].split("_"))
-    return BidsName({key: label for key, _, label in pairs}, match["suffix"], match["extension"])
+    entities = {}
+    for pair in match["pairs"].removesuffix("_").split("_"):
+        key, _, label = pair.partition("-")
+        entities[key] = label
+    return BidsName(entities, match["suffix"], match["extension"])
 
 
 def build_name(entities: Mapping[str, str], suffix: str, extension: str) -> str:
-    """Join a name in BIDS order. Entities that BIDS does not know go before `desc`."""
-    rank = {key: float(position) for position, key in enumerate(ORDER)}
-    keys = sorted(entities, key=lambda key: rank.get(key, rank["desc"] - 0.5))
-    return "".join(f"{key}-{entities[key]}_" for key in keys if entities[key]) + suffix + extension
+    """Join a name in BIDS order. Entities that BIDS does not know go before `desc`, and empty ones are left out."""
+    keys = sorted(entities, key=lambda key: _RANKS.get(key, _RANK_OF_UNKNOWN))
+    pairs = [f"{key}-{entities[key]}" for key in keys if entities[key]]
+    return "_".join([*pairs, suffix]) + extension
