@@ -5,51 +5,70 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairconn.io.entities import parse_name
-from fairconn.io.layouts.base import Image, Layout, Scan, bids_participants, existing, func_folders
-from fairconn.io.layouts.hcp import results_scan
+from fairconn.io.layouts.base import Image, Layout, Scan, bids_participants, first_existing, func_folders
+from fairconn.io.layouts.hcp import GRAYORDINATES, results_scan
 
-_RUN = re.compile(r"(?:ses-[^_]+_)?task-(?P<task>[A-Za-z]+)(?:_run-)?(?P<run>\d+)")
-_SERIES = "_bold_timeseries.dtseries.nii"
+_RUN_FOLDER = re.compile(r"(?:ses-[^_]+_)?task-(?P<task>[A-Za-z]+)(?:_run-)?(?P<run>\d+)")
+# The pipeline's word for the tissue that each signal comes from.
+_TISSUES = {"white_matter": "wm", "csf": "vent"}
+_RUN_ENDING = "_bold_timeseries.dtseries.nii"
+_DENOISED_ENDING = "_bold_desc-filtered_timeseries.dtseries.nii"
 
 
-def _scans(root: Path, participant: str) -> list[Scan]:
+def _find_scans(root: Path, participant: str) -> list[Scan]:
     folder = root / f"sub-{participant}"
     return _pipeline_scans(folder, participant) or _released_scans(folder, participant)
 
 
 def _pipeline_scans(folder: Path, participant: str) -> list[Scan]:
+    """Find the scans in the pipeline's own tree, which has HCP's layout inside each session."""
     scans = []
-    for run in sorted(folder.glob("ses-*/files/MNINonLinear/Results/*/")):
-        if match := _RUN.fullmatch(run.name):
+    for session in sorted(folder.glob("ses-*/")):
+        mni_folder = session / "files" / "MNINonLinear"
+        for run_folder in sorted(mni_folder.glob("Results/*/")):
+            match = _RUN_FOLDER.fullmatch(run_folder.name)
+            if not match:
+                continue
             entities = {
                 "sub": participant,
-                "ses": run.parents[3].name.removeprefix("ses-"),
-                **match.groupdict(),
+                "ses": session.name.removeprefix("ses-"),
+                "task": match["task"],
+                "run": match["run"],
             }
-            masks = {
-                signal: path
-                for signal, tissue in (("white_matter", "wm"), ("csf", "vent"))
-                for path in run.parents[1].glob(f"{tissue}_2mm_*_mask_eroded.nii.gz")
-            }
-            scan = results_scan(run, entities, masks)
+            scan = results_scan(run_folder, entities, _tissue_masks(mni_folder))
             # The pipeline has one variant, so a preset's choice among HCP's does not apply.
-            scans.append(replace(scan, images=[replace(i, variant="", registration="") for i in scan.images]))
+            images = [replace(image, variant="", registration="") for image in scan.images]
+            scans.append(replace(scan, images=images))
     return scans
+
+
+def _tissue_masks(mni_folder: Path) -> dict[str, Path]:
+    masks = {}
+    for signal, tissue in _TISSUES.items():
+        for path in mni_folder.glob(f"{tissue}_2mm_*_mask_eroded.nii.gz"):
+            masks[signal] = path
+    return masks
 
 
 def _released_scans(folder: Path, participant: str) -> list[Scan]:
-    scans, cleaned = [], list[Path]()
+    """Find the scans in the released collection, which has a CIFTI file and a motion table for each run."""
+    scans = []
+    denoised: list[Path] = []
     for func in func_folders(folder):
-        cleaned += func.glob("*_bold_desc-filtered_timeseries.dtseries.nii")
-        for path in sorted(func.glob(f"*{_SERIES}")):
-            stem = path.name.removesuffix(_SERIES)
-            motion = existing(func / f"{stem}_motion.tsv", func / f"{stem}_desc-includingFD_motion.tsv")
-            if name := parse_name(f"{stem}_bold.nii"):
-                scans.append(Scan(name.entities, [Image((path,), {"space": "fsLR", "den": "91k"})], motion[:1]))
-    if cleaned and not scans:
-        problem = f"{cleaned[0].name} is already denoised and concatenated. Download the per-run *{_SERIES} files."
-        return [Scan({"sub": participant}, [], [], problem)]
+        denoised.extend(func.glob(f"*{_DENOISED_ENDING}"))
+        for path in sorted(func.glob(f"*{_RUN_ENDING}")):
+            stem = path.name.removesuffix(_RUN_ENDING)
+            name = parse_name(f"{stem}_bold.nii")  # the file's own name has two suffixes, which is not BIDS
+            if name is None:
+                continue
+            motion = first_existing(func / f"{stem}_motion.tsv", func / f"{stem}_desc-includingFD_motion.tsv")
+            confounds = [motion] if motion else []
+            scans.append(Scan(name.entities, [Image((path,), GRAYORDINATES)], confounds))
+
+    if denoised and not scans:
+        problem = f"{denoised[0].name} is already denoised and concatenated. Download the per-run *{_RUN_ENDING} files."
+        return [Scan({"sub": participant}, images=[], confounds=[], problem=problem)]
     return scans
 
 
-DCAN = Layout(bids_participants, _scans)
+DCAN = Layout(participants=bids_participants, scans=_find_scans)
