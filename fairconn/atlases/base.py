@@ -13,7 +13,20 @@ from fairconn.io.images.base import Piece, Surface, Voxels, sample_volume
 class Layer:
     """Regions that do not overlap. Labels count from 1 in the order of `names`, and 0 is background.
 
-    With `by_structure`, the names are CIFTI structures, which a CIFTI file locates itself.
+    Attributes
+    ----------
+    source : str
+        Where the layer comes from, which is usually a file's path.
+    names : sequence of str
+        The regions' names.
+    surfaces : mapping of str to int array of shape (mesh_size,)
+        Each vertex's label, for the hemispheres "L" and "R".
+    volume : int array of shape (n_i, n_j, n_k), or None
+        Each voxel's label.
+    affine : array of shape (4, 4)
+        Takes the volume's indices to mm.
+    by_structure : bool
+        True where the names are CIFTI structures, which a CIFTI file locates itself.
     """
 
     source: str
@@ -24,43 +37,81 @@ class Layer:
     by_structure: bool = False
 
     def labels_at(self, piece: Piece) -> np.ndarray:
-        if isinstance(piece, Surface) and piece.hemisphere in self.surfaces:
-            labels = self.surfaces[piece.hemisphere]
-            if len(labels) != piece.mesh_size:
-                raise InputError(
-                    f"{self.source} has {len(labels):,} vertices a hemisphere and the data have {piece.mesh_size:,}. "
-                    "Give an atlas on the data's mesh."
-                )
-            return labels[piece.vertices]
-        if isinstance(piece, Voxels) and self.by_structure and piece.structure in self.names:
+        """Give the label at each of an image piece's locations, as an int array of shape (len(piece),)."""
+        if isinstance(piece, Surface):
+            if piece.hemisphere in self.surfaces:
+                return self._labels_on_surface(piece)
+        elif self.by_structure and piece.structure in self.names:
             return np.full(len(piece), self.names.index(piece.structure) + 1)
-        if isinstance(piece, Voxels) and self.volume is not None:
+        elif self.volume is not None:
             return sample_volume(self.volume, self.affine, piece)
         return np.zeros(len(piece), np.int32)
 
+    def _labels_on_surface(self, surface: Surface) -> np.ndarray:
+        labels = self.surfaces[surface.hemisphere]
+        if len(labels) != surface.mesh_size:
+            raise InputError(
+                f"{self.source} has {len(labels):,} vertices a hemisphere and the data have {surface.mesh_size:,}. "
+                "Give an atlas on the data's mesh."
+            )
+        return labels[surface.vertices]
+
     def share_in_view(self, grid: Piece) -> np.ndarray:
-        """The share of each region that lies inside a volume's field of view."""
-        whole = np.ones(len(self.names))
+        """Measure how much of each region lies inside a volume's field of view.
+
+        Returns
+        -------
+        array of shape (n_regions,)
+            The share of the region's voxels, from 0 to 1. It is 1 unless both the layer and the data are volumes.
+        """
+        n_regions = len(self.names)
         if self.volume is None or not isinstance(grid, Voxels) or grid.indices is not None:
-            return whole
-        mapping = np.linalg.solve(grid.affine, self.affine)
-        if self.volume.shape == grid.shape and np.allclose(mapping, np.eye(4)):
-            return whole
-        indices = np.nonzero(self.volume)
-        positions = mapping[:3, :3] @ np.array(indices, float) + mapping[:3, 3:]
-        inside = ((positions >= -0.5) & (positions <= np.array(grid.shape)[:, None] - 0.5)).all(axis=0)
-        labels, length = self.volume[indices], len(self.names) + 1
-        return (np.bincount(labels, inside, length) / np.bincount(labels, minlength=length).clip(1))[1:]
+            return np.ones(n_regions)
+        to_grid = np.linalg.solve(grid.affine, self.affine)
+        if self.volume.shape == grid.shape and np.allclose(to_grid, np.eye(4)):
+            return np.ones(n_regions)
+
+        labelled = np.nonzero(self.volume)
+        positions = to_grid[:3, :3] @ np.array(labelled, float) + to_grid[:3, 3:]  # (3, n_labelled)
+        # The field of view reaches half a voxel beyond the centres of the outermost voxels.
+        far_edges = np.array(grid.shape)[:, np.newaxis] - 0.5
+        in_view = ((positions >= -0.5) & (positions <= far_edges)).all(axis=0)
+
+        labels = self.volume[labelled]
+        n_in_view = np.bincount(labels, weights=in_view, minlength=n_regions + 1)[1:]
+        n_voxels = np.bincount(labels, minlength=n_regions + 1)[1:]
+        return n_in_view / n_voxels.clip(min=1)
 
 
 def renumber(values: np.ndarray, codes: Sequence[int]) -> np.ndarray:
-    """Turn each code into its position from 1, and all else into 0."""
-    labels, present = (
-        np.zeros_like(values, np.int32),
-        values != 0 if 0 not in codes else np.ones_like(values, bool),
-    )
+    """Turn a file's own codes into labels that count from 1.
+
+    Parameters
+    ----------
+    values : array
+        The code at each location. Floats are rounded.
+    codes : sequence of int
+        The regions' codes, in the order that their labels are to have.
+
+    Returns
+    -------
+    int32 array of the same shape
+        The position of each value in `codes`, from 1, and 0 where it is not among them.
+    """
+    # Most of a volume is 0, which need not be looked up unless it is a region's code.
+    looked_up = np.ones_like(values, bool) if 0 in codes else values != 0
+    rounded = np.rint(values[looked_up])
+
     order = np.argsort(codes)
-    ordered, found = np.asarray(codes)[order], np.rint(values[present])
-    nearest = np.searchsorted(ordered, found).clip(max=len(ordered) - 1)
-    labels[present] = np.where(ordered[nearest] == found, order[nearest] + 1, 0)
+    sorted_codes = np.asarray(codes)[order]
+    ranks = np.searchsorted(sorted_codes, rounded).clip(max=len(sorted_codes) - 1)
+    is_code = sorted_codes[ranks] == rounded
+
+    labels = np.zeros_like(values, np.int32)
+    labels[looked_up] = np.where(is_code, order[ranks] + 1, 0)
     return labels
+
+
+def shift_labels(labels: np.ndarray, n_earlier_regions: int) -> np.ndarray:
+    """Move labels past those of earlier regions, and leave the background at 0."""
+    return np.where(labels, labels + n_earlier_regions, 0)

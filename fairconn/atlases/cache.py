@@ -1,10 +1,11 @@
-"""Where outside files are kept. Only `fetch` opens a connection."""
+"""Where outside files are kept. Only `Remote.fetch` opens a connection."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairconn.errors import MissingInputError
+from fairconn.io.unreadable import require_readable
 
 SERVERS = {
     "templateflow": "https://templateflow.s3.amazonaws.com",
@@ -15,49 +16,78 @@ SERVERS = {
 
 
 def cache_folder() -> Path:
+    """Give the folder of our downloads: FAIRCONN_CACHE, or by default ~/.cache/fairconn."""
     return Path(os.environ.get("FAIRCONN_CACHE") or Path.home() / ".cache" / "fairconn")
+
+
+def _templateflow_folder() -> Path:
+    return Path(os.environ.get("TEMPLATEFLOW_HOME") or Path.home() / ".cache" / "templateflow")
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A file that can be downloaded.
+
+    Attributes
+    ----------
+    server : str
+        A key of `SERVERS`.
+    name : str
+        The file's path on that server.
+    """
+
     server: str
     name: str
 
     @property
     def cached(self) -> Path:
+        """Where our copy belongs, whether or not it is there."""
         return cache_folder() / self.server / self.name
 
+    @property
+    def url(self) -> str:
+        """The address to download from. FAIRCONN_MIRROR names a server that holds a copy of a filled cache."""
+        mirror = os.environ.get("FAIRCONN_MIRROR")
+        if mirror:
+            return f"{mirror.rstrip('/')}/{self.server}/{self.name}"
+        return f"{SERVERS[self.server]}/{self.name}"
+
     def find(self) -> Path | None:
-        """Our copy, or TemplateFlow's. Its empty placeholders count as missing."""
+        """Find TemplateFlow's copy, or else ours. TemplateFlow's empty placeholders count as missing."""
         places = [self.cached]
         if self.server == "templateflow":
-            home = os.environ.get("TEMPLATEFLOW_HOME") or Path.home() / ".cache" / "templateflow"
-            places.insert(0, Path(home, self.name))
-        return next((path for path in places if os.access(path, os.R_OK) and path.stat().st_size), None)
+            places.insert(0, _templateflow_folder() / self.name)
+        for path in places:
+            if os.access(path, os.R_OK) and path.stat().st_size > 0:
+                return path
+        return None
 
     def require(self, remedy: str) -> Path:
-        if (path := self.find()) is None:
-            raise MissingInputError(f"{self.name} is not in the atlas cache ({cache_folder()}) or is empty. {remedy}")
-        return path
+        """Find a copy, or stop with a message that ends in `remedy`."""
+        path = self.find()
+        if path is not None:
+            return path
+        if os.access(self.cached, os.F_OK):
+            require_readable(self.cached)
+        raise MissingInputError(f"{self.name} is not in the atlas cache ({cache_folder()}) or is empty. {remedy}")
 
     def fetch(self) -> None:
-        """Download unless present. FAIRCONN_MIRROR names a server that holds a copy of a filled cache."""
+        """Download the file, unless there is a copy."""
         if self.find():
             return
         import pooch
 
-        mirror = os.environ.get("FAIRCONN_MIRROR")
-        url = f"{mirror.rstrip('/')}/{self.server}/{self.name}" if mirror else f"{SERVERS[self.server]}/{self.name}"
         pooch.get_logger().setLevel("WARNING")
         try:
-            self.cached.unlink(missing_ok=True)
-            pooch.retrieve(url, None, self.cached.name, self.cached.parent)
+            self.cached.unlink(missing_ok=True)  # pooch would take an empty file for a finished download
+            pooch.retrieve(self.url, known_hash=None, fname=self.cached.name, path=self.cached.parent)
         except OSError as error:
             raise MissingInputError(
-                f"Could not download {url} to {self.cached.parent} ({type(error).__name__}). Run this where the "
+                f"Could not download {self.url} to {self.cached.parent} ({type(error).__name__}). Run this where the "
                 "network is open, with FAIRCONN_CACHE set to a writable folder."
             ) from None
 
 
 def templateflow(template: str, ending: str) -> Remote:
+    """Name a TemplateFlow file by its template, and by what follows `tpl-<template>_` in its name."""
     return Remote("templateflow", f"tpl-{template}/tpl-{template}_{ending}")

@@ -1,135 +1,211 @@
-"""Atlases that are files: a volume, a dlabel, or a pair of annot or label.gii files."""
+"""Atlases that are files: a volume, a dlabel, or a pair of annot or label.gii files.
+
+A *code* is the number that a file gives a region. A `Layer` has *labels* in their place, which count from 1.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, cast
 
 import nibabel as nb
 import numpy as np
 
-from fairconn.atlases.base import Layer, renumber
+from fairconn.atlases.base import Layer, renumber, shift_labels
 from fairconn.errors import InputError, MissingInputError, listed
 from fairconn.io.files import read_text, restore_cell
 from fairconn.io.images import cifti
 from fairconn.io.images.base import Surface, reading
 from fairconn.io.images.nifti import read_volume
 from fairconn.io.series import MOST_REGIONS
+from fairconn.io.unreadable import is_listed
 
+_HEMISPHERE_ENDINGS = (".annot", ".label.gii")
+_DLABEL_ENDING = ".dlabel.nii"
+# The names that surface atlases give to what is not a region.
 _BACKGROUND = re.compile(r"\?\?\?|unknown|background.*|.*medial_?wall|corpuscallosum", re.IGNORECASE)
-_LEFT = re.compile(r"(?<![A-Za-z])(lh|LH|L|left)(?![A-Za-z])")
-_RIGHT = {"lh": "rh", "LH": "RH", "L": "R", "left": "right"}
+_WORD_FOR_LEFT = re.compile(r"(?<![A-Za-z])(lh|LH|L|left)(?![A-Za-z])")
+_WORD_FOR_RIGHT = {"lh": "rh", "LH": "RH", "L": "R", "left": "right"}
+# Codes that are stored as scaled numbers may miss a whole number by this much.
+_LARGEST_ROUNDING = 1e-3
+
+
+class LabelRow(NamedTuple):
+    """One row of an atlas's table: a region's code in the image, and its name."""
+
+    code: int
+    name: str
+
+
+class _Hemisphere(NamedTuple):
+    """One hemisphere's file: the code at each vertex, and the name of each code that is a region."""
+
+    codes: np.ndarray
+    regions: dict[int, str]
 
 
 def companions(path: Path) -> list[Path]:
-    """The file, with its table or its right hemisphere."""
-    if path.name.endswith((".annot", ".label.gii")):
-        right = path.with_name(_LEFT.sub(lambda found: _RIGHT[found[0]], path.name, count=1))
-        if right == path or not right.exists():
-            raise MissingInputError(
-                f"{path}: give the left hemisphere's file (lh or hemi-L), with the right one beside it."
-            )
-        return [path, right]
-    if path.name.endswith(".dlabel.nii"):
+    """List an atlas file, followed by its right hemisphere or by its table if it has one."""
+    if path.name.endswith(_HEMISPHERE_ENDINGS):
+        return [path, _find_right_hemisphere(path)]
+    if path.name.endswith(_DLABEL_ENDING):
         return [path]
-    stem = path.name.removesuffix(".gz").removesuffix(".nii")
-    if path.with_name(f"{stem}.tsv").exists():
-        return [path, path.with_name(f"{stem}.tsv")]
-    tables = sorted(path.parent.glob("*_dseg.tsv")) if stem.endswith("dseg") else []
+    table = _find_table(path)
+    return [path, table] if table else [path]
+
+
+def _find_right_hemisphere(left: Path) -> Path:
+    right = left.with_name(_WORD_FOR_LEFT.sub(lambda word: _WORD_FOR_RIGHT[word[0]], left.name, count=1))
+    if right == left or not is_listed(right):
+        raise MissingInputError(
+            f"{left}: give the left hemisphere's file (lh or hemi-L), with the right one beside it."
+        )
+    return right
+
+
+def _find_table(image: Path) -> Path | None:
+    """Find the table of the image's own name, or else the only `_dseg.tsv` beside a BIDS segmentation."""
+    stem = image.name.removesuffix(".gz").removesuffix(".nii")
+    same_name = image.with_name(f"{stem}.tsv")
+    if is_listed(same_name):
+        return same_name
+    if not stem.endswith("dseg"):
+        return None
+    tables = sorted(image.parent.glob("*_dseg.tsv"))
     if len(tables) > 1:
         raise InputError(
-            f"{path} has several tables beside it ({listed(t.name for t in tables)}). Name its own {stem}.tsv."
+            f"{image} has several tables beside it ({listed(table.name for table in tables)}). Name its own {stem}.tsv."
         )
-    return [path, *tables]
+    return tables[0] if tables else None
 
 
 def read_atlas_file(path: Path) -> Layer:
+    """Read an atlas from a NIfTI volume, a dlabel, or the left hemisphere's annot or label.gii file."""
     files = companions(path)
-    if path.name.endswith((".annot", ".label.gii")):
-        layer = _read_hemispheres(files)
+    if path.name.endswith(_HEMISPHERE_ENDINGS):
+        layer = _read_hemispheres(*files)
+    elif path.name.endswith(_DLABEL_ENDING):
+        layer = _read_dlabel(path)
     else:
-        layer = _read_dlabel(path) if path.name.endswith(".dlabel.nii") else _read_volume(*files)
+        layer = _read_volume_atlas(*files)
+
     if not 2 <= len(layer.names) <= MOST_REGIONS:
         raise InputError(f"{path} has {len(layer.names):,} regions; an atlas needs 2 to {MOST_REGIONS:,}.")
-    if repeated := [name for name, count in Counter(layer.names).items() if count > 1]:
+    repeated = [name for name, count in Counter(layer.names).items() if count > 1]
+    if repeated:
         raise InputError(f"{files[-1]} gives several regions one name: {listed(repeated)}. Make the names unique.")
     return layer
 
 
-def read_label_table(path: Path) -> list[tuple[int, str]]:
-    header, *rows = ([cell.strip() for cell in line.split("\t")] for line in read_text(path).strip().split("\n"))
-    header = [name.lower() for name in header]
+def read_label_table(path: Path) -> list[LabelRow]:
+    """Read a TSV with the columns `index`, and `name` or `label`."""
+    first_line, *lines = read_text(path).strip().split("\n")
+    header = [cell.strip().lower() for cell in first_line.split("\t")]
+    rows = []
     try:
-        index, name = header.index("index"), header.index("name" if "name" in header else "label")
-        return [(int(row[index]), restore_cell(row[name].strip('"'))) for row in rows if any(row)]
+        code_column = header.index("index")
+        name_column = header.index("name" if "name" in header else "label")
+        for line in lines:
+            cells = [cell.strip() for cell in line.split("\t")]
+            if any(cells):
+                name = restore_cell(cells[name_column].strip('"'))
+                rows.append(LabelRow(int(cells[code_column]), name))
     except (ValueError, IndexError):
         raise InputError(
             f"{path} must be tab-separated, with whole numbers under `index` and text under `name` or `label`; its "
             f"columns are {listed(header)}."
         ) from None
+    return rows
 
 
-def _read_volume(path: Path, table: Path | None = None) -> Layer:
+def read_labelled_volume(path: Path, regions: Mapping[int, str]) -> Layer:
+    """Read a volume whose regions are known, as names by code. Any other code is background."""
     values, affine = read_volume(path)
-    present = np.unique(values[values != 0])
-    if not present.size or np.abs(present - np.rint(present)).max() > 1e-3:
+    return Layer(str(path), list(regions.values()), volume=renumber(values, list(regions)), affine=affine)
+
+
+def _read_volume_atlas(path: Path, table: Path | None = None) -> Layer:
+    """Read a user's volume, in which every code but 0 is a region. Without a table, the codes are the names."""
+    values, affine = read_volume(path)
+    distinct = np.unique(values[values != 0])
+    if not distinct.size or np.abs(distinct - np.rint(distinct)).max() > _LARGEST_ROUNDING:
         raise InputError(f"{path} does not hold whole-number labels. Give a discrete segmentation.")
-    codes = np.unique(np.rint(present)).astype(int).tolist()
-    rows = read_label_table(table) if table else [(code, str(code)) for code in codes]
-    names = {code: name for code, name in rows if code != 0}
-    if len(dict(rows)) < len(rows):
+    codes = np.unique(np.rint(distinct)).astype(int).tolist()
+
+    rows = read_label_table(table) if table else [LabelRow(code, str(code)) for code in codes]
+    if len({row.code for row in rows}) < len(rows):
         raise InputError(f"{table} lists an index twice. Give each label one row.")
-    if unnamed := sorted(set(codes) - set(names)):
+    regions = {row.code: row.name for row in rows if row.code != 0}
+    unnamed = sorted(set(codes) - set(regions))
+    if unnamed:
         raise InputError(f"{path} has labels that {table} lacks: {listed(unnamed)}. Give the atlas's own table.")
-    return Layer(str(path), list(names.values()), volume=renumber(values, list(names)), affine=affine)
+    return Layer(str(path), list(regions.values()), volume=renumber(values, list(regions)), affine=affine)
 
 
-def _regions(table: Mapping[int, str]) -> dict[int, str]:
-    return {code: name for code, name in sorted(table.items()) if not _BACKGROUND.fullmatch(name)}
+def _without_background(names: Mapping[int, str]) -> dict[int, str]:
+    """Keep the names that are regions', in the order of their codes."""
+    return {code: name for code, name in sorted(names.items()) if not _BACKGROUND.fullmatch(name)}
 
 
 def _read_dlabel(path: Path) -> Layer:
-    header, (rows, columns) = cifti.read_header(path)
-    table = {
-        int(label.attrib["Key"]): (label.text or "").strip() for label in rows.findall("NamedMap[1]/LabelTable/Label")
-    }
-    names = _regions({code: name for code, name in table.items() if code})
-    labels = renumber(cifti.read_columns(path, header)[:, 0], list(names))
-    surfaces, volume, affine = {}, None, np.eye(4)
-    for piece in cifti.list_pieces(path, columns):
-        here, labels = labels[: len(piece)], labels[len(piece) :]
+    """Read the first map of a dlabel file."""
+    header = cifti.read_header(path)
+    names = {}
+    for entry in header.row_map.findall("NamedMap[1]/LabelTable/Label"):
+        names[int(entry.attrib["Key"])] = (entry.text or "").strip()
+    names.pop(0, None)
+    regions = _without_background(names)
+    first_map = cifti.read_columns(path, header)[:, 0]
+    labels = renumber(first_map, list(regions))
+
+    surfaces = {}
+    volume = None
+    affine = np.eye(4)
+    start = 0
+    for piece in cifti.list_pieces(path, header):
+        piece_labels = labels[start : start + len(piece)]
+        start += len(piece)
         if isinstance(piece, Surface):
             surfaces[piece.hemisphere] = np.zeros(piece.mesh_size, np.int32)
-            surfaces[piece.hemisphere][piece.vertices] = here
-        elif here.any() and piece.indices is not None:
-            volume, affine = np.zeros(piece.shape, np.int32) if volume is None else volume, piece.affine
-            volume[tuple(piece.indices.T)] = here
-    return Layer(str(path), list(names.values()), surfaces, volume, affine)
+            surfaces[piece.hemisphere][piece.vertices] = piece_labels
+        elif piece_labels.any() and piece.indices is not None:
+            if volume is None:
+                volume = np.zeros(piece.shape, np.int32)
+                affine = piece.affine
+            volume[tuple(piece.indices.T)] = piece_labels
+    return Layer(str(path), list(regions.values()), surfaces, volume, affine)
 
 
-def _read_hemispheres(files: list[Path]) -> Layer:
-    (left, left_table), (right, right_table) = map(_read_hemisphere, files)
-    left_names, right_names = _regions(left_table), _regions(right_table)
-    if left_names == right_names:  # one table for both: it lists either every region, or each name once
-        on_left, on_right = set(np.unique(left).tolist()), set(np.unique(right).tolist())
-        if on_left & on_right & set(left_names):
-            left_names = {code: f"L_{name}" for code, name in left_names.items()}
-            right_names = {code: f"R_{name}" for code, name in right_names.items()}
-        else:
-            surfaces = {"L": renumber(left, list(left_names)), "R": renumber(right, list(left_names))}
-            return Layer(str(files[0]), list(left_names.values()), surfaces)
-    right = renumber(right, list(right_names))
-    surfaces = {"L": renumber(left, list(left_names)), "R": np.where(right, right + len(left_names), 0)}
-    return Layer(str(files[0]), [*left_names.values(), *right_names.values()], surfaces)
+def _read_hemispheres(left_path: Path, right_path: Path) -> Layer:
+    """Read a pair of files. Unless they share one numbering, the left's regions come first."""
+    left = _read_hemisphere(left_path)
+    right = _read_hemisphere(right_path)
+    left_names = list(left.regions.values())
+    right_names = list(right.regions.values())
+    left_labels = renumber(left.codes, list(left.regions))
+    right_labels = renumber(right.codes, list(right.regions))
+
+    if left.regions == right.regions:
+        # One table serves both. Either it lists every region of the brain, or each name stands for one on each side.
+        labels_on_both_sides = np.intersect1d(left_labels, right_labels)
+        if not labels_on_both_sides.any():
+            return Layer(str(left_path), left_names, {"L": left_labels, "R": right_labels})
+        left_names = [f"L_{name}" for name in left_names]
+        right_names = [f"R_{name}" for name in right_names]
+    surfaces = {"L": left_labels, "R": shift_labels(right_labels, len(left_names))}
+    return Layer(str(left_path), left_names + right_names, surfaces)
 
 
-def _read_hemisphere(path: Path) -> tuple[np.ndarray, dict[int, str]]:
+def _read_hemisphere(path: Path) -> _Hemisphere:
     with reading(path):
         if path.suffix == ".annot":
-            labels, _, names = nb.freesurfer.read_annot(path)
-            return labels, {code: bytes(name).decode() for code, name in enumerate(names)}
-        image: Any = nb.load(path)
-        return image.darrays[0].data, {
-            code: name for code, name in image.labeltable.get_labels_as_dict().items() if code
-        }
+            # An annot file's codes are positions in its list of names, so 0 may be a region.
+            codes, _, encoded_names = nb.freesurfer.read_annot(path)
+            names = {code: bytes(name).decode() for code, name in enumerate(encoded_names)}
+        else:
+            image = cast(nb.GiftiImage, nb.load(path))
+            codes = image.darrays[0].data
+            names = image.labeltable.get_labels_as_dict()
+            names.pop(0, None)
+    return _Hemisphere(codes, _without_background(names))

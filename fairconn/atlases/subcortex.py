@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairconn.atlases.base import Layer, renumber
+from fairconn.atlases.base import Layer
 from fairconn.atlases.cache import Remote, templateflow
 from fairconn.atlases.family import Family
+from fairconn.atlases.from_file import read_labelled_volume
 from fairconn.io.files import read_text
-from fairconn.io.images.nifti import read_volume
 
 # FreeSurfer's labels, with CIFTI's names.
 STRUCTURES = {
@@ -31,36 +31,39 @@ STRUCTURES = {
     58: "ACCUMBENS_RIGHT",
     60: "DIENCEPHALON_VENTRAL_RIGHT",
 }
+# How Tian's file for each space ends. The subcortical voxels of fsLR data lie in MNI152NLin6Asym.
+_TIAN_GRIDS = {"fsLR": "1mm", "MNI152NLin6Asym": "1mm", "MNI152NLin2009cAsym": "2009cAsym"}
 
 
 def _structure_files(name: str, space: str) -> list[Remote] | None:
-    return {
-        "fsLR": [],
-        "MNI152NLin6Asym": [templateflow(space, "res-02_atlas-HCP_dseg.nii.gz")],
-        "MNI152NLin2009cAsym": [templateflow(space, "res-02_seg-aseg_dseg.nii.gz")],
-    }.get(space)
+    if space == "fsLR":
+        return []  # a CIFTI file locates the structures itself
+    if space == "MNI152NLin6Asym":
+        return [templateflow(space, "res-02_atlas-HCP_dseg.nii.gz")]
+    if space == "MNI152NLin2009cAsym":
+        return [templateflow(space, "res-02_seg-aseg_dseg.nii.gz")]
+    return None
 
 
 def load_structures(paths: Sequence[Path]) -> Layer:
-    """From a FreeSurfer segmentation or, given none, from the CIFTI data's own structures."""
-    names = list(STRUCTURES.values())
+    """Take the 19 structures from a FreeSurfer segmentation or, given no path, from the CIFTI data's own structures."""
     if not paths:
-        return Layer("the CIFTI structures", names, by_structure=True)
-    values, affine = read_volume(paths[0])
-    return Layer(str(paths[0]), names, volume=renumber(values, list(STRUCTURES)), affine=affine)
+        return Layer("the CIFTI structures", list(STRUCTURES.values()), by_structure=True)
+    return read_labelled_volume(paths[0], STRUCTURES)
 
 
 def _tian_files(name: str, space: str) -> list[Remote] | None:
+    if space not in _TIAN_GRIDS:
+        return None
     stem = f"Tian_Subcortex_{name.removeprefix('Tian')}_3T"
-    grid = {"fsLR": "1mm", "MNI152NLin6Asym": "1mm", "MNI152NLin2009cAsym": "2009cAsym"}.get(space)
-    return [Remote("tian", f"{stem}_{grid}.nii.gz"), Remote("tian", f"{stem}_label.txt")] if grid else None
+    return [Remote("tian", f"{stem}_{_TIAN_GRIDS[space]}.nii.gz"), Remote("tian", f"{stem}_label.txt")]
 
 
 def _load_tian(paths: Sequence[Path]) -> Layer:
-    names = read_text(paths[1]).split()
-    values, affine = read_volume(paths[0])
-    return Layer(str(paths[0]), names, volume=renumber(values, range(1, len(names) + 1)), affine=affine)
+    image, list_of_names = paths
+    names = read_text(list_of_names).split()
+    return read_labelled_volume(image, dict(enumerate(names, start=1)))
 
 
-SUB19 = Family(["Sub19"], _structure_files, load_structures)
-TIAN = Family([f"TianS{scale}" for scale in (1, 2, 3, 4)], _tian_files, _load_tian)
+SUB19 = Family(names=["Sub19"], files=_structure_files, load=load_structures)
+TIAN = Family(names=["TianS1", "TianS2", "TianS3", "TianS4"], files=_tian_files, load=_load_tian)

@@ -1,185 +1,174 @@
-"""One person's array of numbers, with its regions' names if the file has them."""
+"""One person's array of numbers, with its regions' names if the file has them.
 
+To support another format, write a function from a path to an `Array`, and add it to `_READERS`.
+"""
+
+import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
 
 from fairconn.errors import InputError, listed
-from fairconn.io.files import read_text, restore_cell
+from fairconn.io.connectomes.base import Array
+from fairconn.io.connectomes.text import read_text_array
 from fairconn.io.images import cifti
+from fairconn.io.unreadable import naming_unreadable, require_readable
 
-LARGEST_BYTES = 2**30
-_MISSING = ["", "n/a", "NA", "NaN", "nan", "-nan", "N/A"]
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf)", re.IGNORECASE)
-
-
-class Array(NamedTuple):
-    """`by_column` is true where the file itself shows that its columns are the regions."""
-
-    values: np.ndarray
-    names: tuple[str, ...] | None = None
-    by_column: bool = False
+_GIGABYTE = 2**30
+LARGEST_BYTES = _GIGABYTE
+_FEWEST_VALUES = 3  # the edges between three regions
+_LONGEST_CAUSE = 160  # characters of a library's message that ours repeats
+_SIGNS_OF_DAMAGE = (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 def read_array(path: Path, member: str | None = None) -> Array:
-    """`member` names an array inside an .npz. Nothing is ever unpickled."""
-    reader = next((reader for ending, reader in _READERS.items() if path.name.lower().endswith(ending)), None)
-    where = f"{path}{f' ({member})' if member else ''}"
-    if reader is None and member is None:
-        raise InputError(f"{path} is of no known kind. Give files that end in {listed(_READERS, 10)}.")
+    """Read a matrix or a vector of numbers. Nothing is ever unpickled.
+
+    Parameters
+    ----------
+    path : Path
+        A file whose ending tells its format.
+    member : str, optional
+        The name of the array, where `path` is an .npz archive.
+
+    Returns
+    -------
+    Array
+        Its values have one or two axes. Axes of length 1 are dropped.
+    """
+    where = f"{path} ({member})" if member else str(path)
     try:
-        size = _archive(path).getinfo(f"{member}.npy").file_size if member else path.stat().st_size
-        if size > LARGEST_BYTES:
-            raise ValueError(f"it is over {LARGEST_BYTES >> 30} GB")
-        array = reader(path) if reader else _member(path, f"{member}.npy", size)
-    except (InputError, FileNotFoundError, PermissionError):
+        array = _read_member(path, member) if member else _read_file(path)
+    except InputError:
         raise
-    except (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        cause = re.sub(r"In CSV column.*double: ", "", " ".join(str(error).split()))[:160]
+    except _SIGNS_OF_DAMAGE as error:
+        require_readable(path)
+        cause = " ".join(str(error).split())
+        # Arrow is given the cells as one long column, so the position that it reports would mislead.
+        cause = re.sub(r"In CSV column.*double: ", "", cause)[:_LONGEST_CAUSE]
         raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again.") from None
+
     values = np.squeeze(array.values)
-    if values.dtype.kind not in "fiu" or values.ndim not in (1, 2) or values.size < 3:
+    is_real = values.dtype.kind in "fiu"
+    if not is_real or values.ndim not in (1, 2) or values.size < _FEWEST_VALUES:
         raise InputError(f"{where} holds {values.dtype} of shape {array.values.shape}. Give one matrix of numbers.")
     return array._replace(values=values)
 
 
-@lru_cache(maxsize=1)
-def _archive(path: Path) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path)
-
-
 def list_members(path: Path) -> list[str]:
-    _archive.cache_clear()
+    """List the names of the arrays in an .npz archive."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with naming_unreadable(path), zipfile.ZipFile(path) as archive:
             return [name.removesuffix(".npy") for name in archive.namelist()]
     except zipfile.BadZipFile:
         raise InputError(f"{path} is not an .npz file, or is truncated. Save or copy it again.") from None
 
 
 def close_archives() -> None:
-    """A forked process must not share an open file's position."""
-    _archive.cache_clear()
+    """Let go of the archive that `read_array` keeps open between its members."""
+    _open_archive.cache_clear()
 
 
-def _member(path: Path, name: str, size: int) -> Array:
-    with _archive(path).open(name) as stream:
-        version = np.lib.format.read_magic(stream)
-        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        shape, by_columns, dtype = read_header(stream)
+class _ArchiveState(NamedTuple):
+    """What must be the same for an open archive to be used again.
+
+    A cohort's archive is too large to hash for each member. The system sets `changed_ns` at every write, even one that
+    keeps the size and the time of modification. `process` is here because a forked process must not share an open
+    file's position.
+    """
+
+    inode: int
+    size: int
+    changed_ns: int
+    process: int
+
+
+@lru_cache(maxsize=1)
+def _open_archive(path: Path, state: _ArchiveState) -> zipfile.ZipFile:
+    """Open an archive once for all its members, since opening it reads the list of them all."""
+    return zipfile.ZipFile(path)
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > LARGEST_BYTES:
+        raise ValueError(f"it is over {LARGEST_BYTES // _GIGABYTE} GB")
+
+
+def _read_member(path: Path, member: str) -> Array:
+    """Read an array from an archive, and check its header before any memory is set aside for it."""
+    status = path.stat()
+    archive = _open_archive(path, _ArchiveState(status.st_ino, status.st_size, status.st_ctime_ns, os.getpid()))
+    try:
+        entry = archive.getinfo(f"{member}.npy")
+    except KeyError:
+        raise ValueError("the archive has no array of that name") from None
+    _check_size(entry.file_size)
+
+    with archive.open(entry) as stream:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+        else:
+            shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(stream)
         if dtype.hasobject:
             raise ValueError("it holds pickled objects, which are never loaded")
-        if np.prod(shape, dtype=float) * dtype.itemsize > size:
+        if np.prod(shape, dtype=float) * dtype.itemsize > entry.file_size:
             raise ValueError(f"its header claims the shape {shape}, more than it holds")
-        return Array(np.frombuffer(stream.read(), dtype).reshape(shape, order="F" if by_columns else "C"))
+        values = np.frombuffer(stream.read(), dtype)
+    return Array(values.reshape(shape, order="F" if fortran_order else "C"))
 
 
-def _npy(path: Path) -> Array:
+def _read_file(path: Path) -> Array:
+    for ending, read in _READERS.items():
+        if path.name.lower().endswith(ending):
+            _check_size(path.stat().st_size)
+            return read(path)
+    raise InputError(f"{path} is of no known kind. Give files that end in {listed(_READERS, len(_READERS))}.")
+
+
+def _read_npy(path: Path) -> Array:
+    # Mapping the file refuses pickles, and a header that claims more than the file holds.
     return Array(np.array(np.lib.format.open_memmap(path, "r")))
 
 
-def _matlab(path: Path) -> Array:
+def _read_matlab(path: Path) -> Array:
+    """Read the file's only matrix. Scalars and vectors beside it, such as a repetition time, are passed over."""
     from scipy import io
 
     try:
-        variables = [
-            (name, shape) for name, shape, kind in io.whosmat(path) if min(shape) > 1 and kind in ("double", "single")
-        ]
+        variables = io.whosmat(path)
     except NotImplementedError:
         raise ValueError("MATLAB's version 7.3 is not supported; use save(..., '-v7')") from None
     except io.matlab.MatReadError as error:
         raise ValueError(error) from None
-    if len(variables) != 1 or np.prod(variables[0][1], dtype=float) * 8 > LARGEST_BYTES:
-        raise ValueError(f"it must hold exactly one matrix under 1 GB, and holds {listed(variables) or 'none'}")
-    return Array(io.loadmat(path, variable_names=[variables[0][0]])[variables[0][0]])
+
+    matrices = [(name, shape) for name, shape, kind in variables if min(shape) > 1 and kind in ("double", "single")]
+    if len(matrices) == 1:
+        name, shape = matrices[0]
+        # The file may be compressed, so its own size says little.
+        if np.prod(shape, dtype=float) * np.dtype(np.float64).itemsize <= LARGEST_BYTES:
+            return Array(io.loadmat(path, variable_names=[name])[name])
+    raise ValueError(f"it must hold exactly one matrix under 1 GB, and holds {listed(matrices) or 'none'}")
 
 
-def _parcellated(path: Path) -> Array:
-    header, (_, columns) = cifti.read_header(path)
-    names = tuple(parcel.attrib["Name"] for parcel in columns.findall("Parcel"))
+def _read_parcellated_cifti(path: Path) -> Array:
+    header = cifti.read_header(path)
+    names = tuple(parcel.attrib["Name"] for parcel in header.column_map.findall("Parcel"))
     return Array(cifti.read_columns(path, header).T, names or None, by_column=True)
 
 
-def _is_value(cell: str) -> bool:
-    return cell in _MISSING or bool(_NUMBER.fullmatch(cell))
-
-
-def _text(path: Path) -> Array:
-    lines = [line for line in read_text(path).split("\n") if line.strip(" \t,;")]
-    comments = [line for line in lines if line.startswith("#")]
-    if len(lines := lines[len(comments) :]) < 2 and len("".join(lines)) < 6:
-        raise ValueError("it is empty")
-    mark = next((mark for mark in "\t;," if mark in lines[-1].strip()), " ")
-    if mark in "\t;" and "," in lines[-1].partition(mark)[2]:
-        lines[1:] = [line.replace(",", ".") for line in lines[1:]]
-        lines[0] = lines[0].replace(",", ".") if _is_value(lines[0].split(mark)[-1].replace(",", ".")) else lines[0]
-    if mark == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    elif " " in lines[-1].partition(mark)[2]:
-        lines = [mark.join(map(str.strip, line.split(mark))) for line in lines]
-    if all(line.endswith(mark) for line in lines):
-        lines = [line[:-1] for line in lines]
-    first = [restore_cell(cell.strip().strip('"')) for cell in lines[0].split(mark)]
-    width = lines[-1].count(mark) + 1
-    header, indexed = _header(first, [cell for line in comments[-1:] for cell in line.replace("#", " ").split()], width)
-    lines = lines[header is first :]
-    labels = [line.partition(mark)[0].strip().strip('"') for line in lines]
-    if indexed or not all(map(_is_value, labels)):
-        if all(map(_is_value, labels[:1] + labels[-1:])) and not indexed:
-            raise ValueError(f"its first column has the text {next(cell for cell in labels if not _is_value(cell))!r}")
-        lines, width = [line.partition(mark)[2] for line in lines], width - 1
-        header = header[-width:] if header else labels if len(labels) == width else None
-        if header and len(labels) == width and set(labels) == set(header) and labels != header:
-            lines = [lines[labels.index(name)] for name in header]
-    for number in (number for number, line in enumerate(lines) if line.count(mark) + 1 != width):
-        raise ValueError(f"row {number + 1} has {lines[number].count(mark) + 1} values and the last has {width}")
-    positional = header is None or header == list(map(str, range(width)))
-    return Array(
-        _parse(mark.join(lines), mark).reshape(-1, width),
-        None if positional or not header else tuple(header),
-        header is not None,
-    )
-
-
-def _header(first: list[str], commented: list[str], width: int) -> tuple[list[str] | None, bool]:
-    """The header, which is `first` itself if that row is one, and whether a column of row names precedes the data."""
-    indexed = len(first) == width - 1 or (first[0] in ("", "Node") and all(first[1:]))
-    # Whole numbers that only rise are labels, or giga_connectome's positions; no series or row of r looks so.
-    rising = (
-        len(first) > 2
-        and all(map(str.isdigit, first[indexed:]))
-        and (np.diff(list(map(int, first[indexed:]))) > 0).all()
-    )
-    if rising or not all(map(_is_value, first[1:])):
-        if len(first) not in (width, width - 1):
-            raise ValueError(f"its first row has {len(first)} cells and its last has {width}")
-        return first, indexed
-    return (commented if len(commented) == width else None), False
-
-
-def _parse(cells: str, mark: str) -> np.ndarray:
-    """As one long column, which Arrow converts far faster than hundreds of short ones."""
-    data = (cells + mark).encode().replace(mark.encode(), b"\n")
-    table: Any = csv.read_csv(
-        pa.py_buffer(data),
-        csv.ReadOptions(use_threads=False, column_names=["value"], block_size=len(data) + 1),
-        csv.ParseOptions(delimiter="\x1f", ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=_MISSING),
-    )
-    return table.column(0).to_numpy()
-
-
 _READERS: dict[str, Callable[[Path], Array]] = {
-    **dict.fromkeys((".tsv", ".csv", ".txt", ".1d"), _text),
-    **dict.fromkeys((".ptseries.nii", ".pconn.nii"), _parcellated),
-    ".npy": _npy,
-    ".mat": _matlab,
+    ".tsv": read_text_array,
+    ".csv": read_text_array,
+    ".txt": read_text_array,
+    ".1d": read_text_array,
+    ".ptseries.nii": _read_parcellated_cifti,
+    ".pconn.nii": _read_parcellated_cifti,
+    ".npy": _read_npy,
+    ".mat": _read_matlab,
 }

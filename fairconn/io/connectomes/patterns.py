@@ -2,8 +2,9 @@
 
 import glob
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from fairconn.errors import InputError, MissingInputError, UsageError, listed
 from fairconn.io.connectomes.arrays import list_members
@@ -15,79 +16,144 @@ from fairconn.settings.group import Sources
 PLACEHOLDER = "{participant}"
 
 
+class _Candidate(NamedTuple):
+    """A file that fits the pattern, with every stretch of its path that could be the participant's ID."""
+
+    file: File
+    possible_ids: list[str]
+
+
 def find_by_pattern(pattern: Path, settings: Sources, known: Collection[str]) -> Source:
-    """`known` are the phenotype tables' keys, which settle where an ID ends when `*` is beside it."""
+    """Find one file for each participant.
+
+    Parameters
+    ----------
+    pattern : Path
+        A path with `{participant}` where the ID stands and `*` for any other text, or an .npz archive.
+    settings : Sources
+        These say whether the files are time series or matrices.
+    known : collection of str
+        The phenotype tables' participant keys, which settle where an ID ends when `*` is beside it.
+
+    Returns
+    -------
+    Source
+        The files, in the natural order of their IDs.
+    """
     is_series = settings.timeseries is not None
-    if PLACEHOLDER in str(pattern):
-        candidates = [
-            (File(path, is_series), ids) for path, ids in _matches(str(pattern)) if path.stem != "participants"
-        ]
-    elif pattern.suffix == ".npz":
-        candidates = [(File(pattern, is_series, member), [member]) for member in list_members(pattern)]
-    else:
-        raise UsageError(f"{pattern} must have {PLACEHOLDER} where the ID stands, or be one .npz file.")
+    candidates = _list_candidates(pattern, is_series)
     if not candidates:
         raise MissingInputError(
             f"No file matches {pattern}. Check the path, and quote it so that the shell leaves it alone."
         )
-    found: dict[str, tuple[File, str]] = {}
-    for file, ids in candidates:
-        labels = {participant_key(text): text for text in sorted(ids, key=len)}
-        if len(labels) > 1 and known:
-            labels = {key: text for key, text in labels.items() if key in known}
-        if len(labels) > 1:
+
+    files: dict[str, File] = {}
+    labels: dict[str, str] = {}
+    for candidate in candidates:
+        label = _choose_id(candidate, known)
+        if label is None:
+            continue
+        key = participant_key(label)
+        if key not in files:
+            files[key] = candidate.file
+            labels[key] = label
+        elif files[key] != candidate.file:
             raise InputError(
-                f"{file} could belong to {listed(labels.values(), 4)}. Spell out the name around {PLACEHOLDER}."
+                f"Two files match participant {label}: {files[key]} and {candidate.file}. Narrow the pattern to one."
             )
-        for key, label in labels.items():
-            if found.setdefault(key, (file, label))[0] != file:
-                raise InputError(
-                    f"Two files match participant {label}: {found[key][0]} and {file}. Narrow the pattern to one."
-                )
-    keys = sorted(found, key=natural_order)
-    files, spelt = (
-        {Visit(key): [found[key][0]] for key in keys},
-        {Visit(key): (found[key][1], "") for key in keys},
-    )
+
+    keys = sorted(files, key=natural_order)
     return Source(
-        "time series" if is_series else "matrices",
-        settings,
-        files,
-        spelt,
-        unmatched_files=len(candidates) - len(found),
+        description="time series" if is_series else "matrices",
+        settings=settings,
+        files={Visit(key): [files[key]] for key in keys},
+        labels={Visit(key): (labels[key], "") for key in keys},
+        unmatched_files=len(candidates) - len(files),
     )
 
 
-def _matches(pattern: str) -> Iterator[tuple[Path, list[str]]]:
-    """Each file that fits, with every stretch of its path that could be the ID."""
+def _list_candidates(pattern: Path, is_series: bool) -> list[_Candidate]:
+    if PLACEHOLDER in str(pattern):
+        matcher = _Matcher(str(pattern))
+        candidates = []
+        for name in matcher.list_paths():
+            path = Path(name)
+            possible_ids = matcher.possible_ids(name)
+            # `{participant}.tsv` also fits the phenotype table that lies beside the files.
+            if possible_ids and path.stem != "participants":
+                candidates.append(_Candidate(File(path, is_series), possible_ids))
+        return candidates
+    if pattern.suffix == ".npz":
+        return [_Candidate(File(pattern, is_series, member), [member]) for member in list_members(pattern)]
+    raise UsageError(f"{pattern} must have {PLACEHOLDER} where the ID stands, or be one .npz file.")
 
-    def as_regex(text: str) -> str:
-        return re.escape(text).replace(r"\*", "[^/]*")
 
-    before, *after = pattern.split(PLACEHOLDER)
-    head, tail = re.compile(as_regex(before)), re.compile("([^/]+)".join(map(as_regex, after)))
-    fixed = len(before.partition("*")[0])
-    wildcards = re.sub(
-        r"\*+", "*", "*".join(glob.escape(part) for part in pattern.replace(PLACEHOLDER, "*").split("*"))
-    )
-    for path in sorted(glob.glob(wildcards)):  # noqa: PTH207  (the pattern is absolute)
+def _choose_id(candidate: _Candidate, known: Collection[str]) -> str | None:
+    """Give the ID as the file spells it, or None where it could be several and the tables know none of them."""
+    # Of the spellings of one ID, such as 51 and 0051, the longest comes last and is kept.
+    spellings = {participant_key(text): text for text in sorted(candidate.possible_ids, key=len)}
+    ids = list(spellings.values())
+    if len(ids) > 1 and known:
+        ids = [text for key, text in spellings.items() if key in known]
+    if len(ids) > 1:
+        raise InputError(f"{candidate.file} could belong to {listed(ids, 4)}. Spell out the name around {PLACEHOLDER}.")
+    return ids[0] if ids else None
+
+
+class _Matcher:
+    """A pattern, taken apart at its first `{participant}` into a head and a tail.
+
+    An ID can start wherever the head fits all that is before it, and end wherever the tail fits all that is after it.
+    Each further `{participant}` is a group of the tail, and must be the same ID.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+        before, *after = pattern.split(PLACEHOLDER)
+        self.head = re.compile(_as_regex(before))
+        self.tail = re.compile("([^/]+)".join(_as_regex(text) for text in after))
+        self.star_before = "*" in before
+        self.star_after = after[0].startswith("*")
+        self.n_fixed = len(before.partition("*")[0])  # the characters that every path starts with
+
+    def list_paths(self) -> list[str]:
+        """List the paths that fit when any text may stand for the ID."""
+        literals = self.pattern.replace(PLACEHOLDER, "*").split("*")
+        wildcards = "*".join(glob.escape(literal) for literal in literals)
+        wildcards = re.sub(r"\*+", "*", wildcards)
+        return sorted(glob.glob(wildcards))  # noqa: PTH207  (the pattern is absolute)
+
+    def possible_ids(self, path: str) -> list[str]:
+        """List every stretch of a path that could be the ID."""
+        positions = range(self.n_fixed, len(path) + 1)
         # Beside `*`, an ID does not start or end in the middle of a number.
-        cuts = [
-            at for at in range(fixed, len(path) + 1) if not (path[at - 1].isdigit() and path[at : at + 1].isdigit())
-        ]
-        starts = [at for at in (cuts if "*" in before else [fixed]) if head.fullmatch(path, 0, at)]
-        ends = [
-            (at, found)
-            for at in (cuts if after[0].startswith("*") else range(fixed, len(path) + 1))
-            if (found := tail.fullmatch(path, at))
-        ]
-        ids = [
-            path[start:end]
-            for start in starts
-            for end, found in ends
-            if start < end
-            and "/" not in path[start:end]
-            and all(participant_key(path[start:end]) == participant_key(again) for again in found.groups())
-        ]
-        if ids:
-            yield Path(path), ids
+        boundaries = [position for position in positions if not _splits_number(path, position)]
+        starts = boundaries if self.star_before else [self.n_fixed]
+        ends = boundaries if self.star_after else positions
+
+        repeats_after = {}
+        for end in ends:
+            tail = self.tail.fullmatch(path, end)
+            if tail:
+                repeats_after[end] = tail.groups()
+
+        ids = []
+        for start in starts:
+            if not self.head.fullmatch(path, 0, start):
+                continue
+            for end, repeats in repeats_after.items():
+                text = path[start:end]
+                if not text or "/" in text:
+                    continue
+                if all(participant_key(text) == participant_key(repeat) for repeat in repeats):
+                    ids.append(text)
+        return ids
+
+
+def _as_regex(text: str) -> str:
+    """Translate part of a pattern, in which `*` is any text within one folder's or file's name."""
+    return re.escape(text).replace(r"\*", "[^/]*")
+
+
+def _splits_number(path: str, position: int) -> bool:
+    return path[position - 1].isdigit() and path[position : position + 1].isdigit()

@@ -1,0 +1,23 @@
+"""What every reader of one person's file returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Array(NamedTuple):
+    """One file's numbers, as the file arranges them.
+
+    Attributes
+    ----------
+    values : array of shape (n_rows, n_columns) or (n_edges,)
+        Time series, a square matrix, or one triangle of a matrix. NaN is missing.
+    names : tuple of str, or None
+        The regions' names, if the file has them.
+    by_column : bool
+        True where the file itself shows that its columns are the regions, as a header does.
+    """
+
+    values: np.ndarray
+    names: tuple[str, ...] | None = None
+    by_column: bool = False
