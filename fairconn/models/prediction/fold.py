@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,35 @@ from fairconn.models.prediction.splits import assign_folds
 from fairconn.models.tasks import QUANTITY, Task
 from fairconn.settings.group import Prediction
 
+# The inner folds of a model that is refitted to be tuned, unless the settings give a number.
 _REFITTED_INNER_FOLDS = 5
+# Directions of the confounds that are weaker than this share of the strongest count as redundant.
+_RANK_TOLERANCE = 1e-9
+# Joined to the study's seed, so that the inner folds have random numbers of their own.
+_INNER_FOLD_STREAM = 3
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`targets` is (people, targets) with NaN for missing. `confounds` is (people, 1 + k), the constant first.
+    """Everything about a study that the folds need, apart from the edges.
 
-    `sites` is given where whole sites are held out, and `shuffled` is (targets, people, draws), 0 for missing.
+    Attributes
+    ----------
+    targets : ndarray of shape (n_people, n_targets)
+        NaN is missing.
+    confounds : ndarray of shape (n_people, 1 + n_terms)
+        The constant comes first.
+    families : ndarray of int, of shape (n_people,)
+        People who share a code are never divided between training and test.
+    sites : ndarray of int, of shape (n_people,), or None
+        Given where whole sites are held out.
+    shuffled : ndarray of float32, of shape (n_targets, n_people, n_draws)
+        The shuffles of each target, at unit variance, with 0 for missing.
+    settings : Prediction
+    task : Task
+        The kind of the targets, which decides how predictions are scored and tuned.
+    people : DataFrame, optional
+        The cohort's table, with the people in the same order, for fold transforms to read.
     """
 
     targets: np.ndarray
@@ -47,12 +69,41 @@ class Problem:
 
     @cached_property
     def shuffled_sums(self) -> np.ndarray:
-        """(targets, confounds, draws) products over everybody. A fold takes off the few who do not train."""
+        """The products of confounds and shuffles over everybody, of shape (n_targets, 1 + n_terms, n_draws).
+
+        They are formed once. Each fold then takes off the few people who do not train.
+        """
         return np.array([self.confounds.T @ draws for draws in self.shuffled])
 
 
 class Fold:
-    """Arrays over `rows` have the training people first. `weights`, if given, are the training people's."""
+    """Training and test people, and their targets with the confounds taken out.
+
+    The confounds C are rotated to a basis B = C T that is orthonormal on the training rows. A target
+    that every training person has is then deconfounded as y - B B_train' y_train.
+
+    Parameters
+    ----------
+    problem : Problem
+    train, test : ndarray of int
+        The people's rows in the problem.
+    columns : ndarray of int, optional
+        The fold's targets, as columns of the problem's. By default, all of them. The methods' argument
+        `target` is a position among these.
+    weights : ndarray of shape (n_train,), optional
+        The training people's weights, for ridge.
+
+    Attributes
+    ----------
+    rows : ndarray of int, of shape (n_rows,)
+        `train` and then `test`. Every array over the fold's people has this order.
+    present : ndarray of bool, of shape (n_train, n_targets)
+        Which training people have each target.
+    basis, edge_basis : ndarray of shape (n_rows, rank)
+        B for the targets and for the edges. It is the constant alone for what is not deconfounded.
+    to_basis, edges_to_basis : ndarray of shape (1 + n_terms, rank)
+        T for each of the two.
+    """
 
     def __init__(
         self,
@@ -62,93 +113,128 @@ class Fold:
         columns: np.ndarray | None = None,
         weights: np.ndarray | None = None,
     ) -> None:
-        self.problem, self.train, self.test, self.weights = problem, train, test, weights
-        self.columns = np.arange(problem.targets.shape[1]) if columns is None else columns
-        self.rows, self.n_train = np.concatenate([train, test]), len(train)
-        self.raw = problem.targets[np.ix_(self.rows, self.columns)]
-        self.present = ~np.isnan(self.raw[: self.n_train])
-        mode = problem.settings.deconfound
-        self.to_basis = self._whitening(problem.confounds.shape[1] if mode != "none" else 1)
-        self.edges_to_basis = self.to_basis if mode == "both" else self._whitening(1)
-        # Orthonormal on the training rows, and extended to the test rows.
+        self.problem = problem
+        self.train = train
+        self.test = test
+        self.columns = np.arange(problem.n_targets) if columns is None else columns
+        self.weights = weights
+        self.rows = np.concatenate([train, test])
+        self.n_train = len(train)
+
+        self._raw_targets = problem.targets[np.ix_(self.rows, self.columns)]
+        self.present = ~np.isnan(self._raw_targets[: self.n_train])
+
+        deconfound = problem.settings.deconfound
+        self.to_basis = self._whitening(constant_only=deconfound == "none")
+        if deconfound == "target":
+            self.edges_to_basis = self._whitening(constant_only=True)
+        else:
+            self.edges_to_basis = self.to_basis
         self.basis = problem.confounds[self.rows] @ self.to_basis
         self.edge_basis = problem.confounds[self.rows] @ self.edges_to_basis
         self._inverses: dict[bytes, np.ndarray] = {}
 
     @classmethod
-    def of_everybody(cls, problem: Problem) -> "Fold":
+    def of_everybody(cls, problem: Problem) -> Self:
         """Return the fold in which everybody trains and nobody is tested."""
         return cls(problem, np.arange(problem.n_people), np.empty(0, int))
 
-    def _whitening(self, n_confounds: int) -> np.ndarray:
-        confounds = self.problem.confounds[self.train] * (np.arange(self.problem.confounds.shape[1]) < n_confounds)
-        _, strengths, right = np.linalg.svd(confounds, full_matrices=False)
-        kept = strengths > 1e-9 * strengths[0]
-        return right[kept].T / strengths[kept]
+    def _whitening(self, constant_only: bool) -> np.ndarray:
+        """Return T = V / s, from the singular value decomposition U s V' of the training confounds."""
+        confounds = self.problem.confounds[self.train].astype(float, copy=False)
+        if constant_only:
+            confounds[:, 1:] *= 0
+        _, singular_values, directions = np.linalg.svd(confounds, full_matrices=False)
+        kept = singular_values > _RANK_TOLERANCE * singular_values[0]
+        return directions[kept].T / singular_values[kept]
 
     def _normal_inverse(self, target: int) -> np.ndarray:
-        """The basis is orthonormal on the training people, but not on those of them who have a target."""
+        """Return (B' B)^-1 over the training people who have a target. It is the identity only if all do."""
         present = self.present[:, target]
-        if (pattern := present.tobytes()) not in self._inverses:
-            seen = self.basis[: self.n_train][present]
-            self._inverses[pattern] = (
-                np.eye(seen.shape[1]) if present.all() else np.linalg.pinv(seen.T @ seen, 1e-9, True)
-            )
+        pattern = present.tobytes()
+        if pattern not in self._inverses:
+            if present.all():
+                self._inverses[pattern] = np.eye(self.basis.shape[1])
+            else:
+                basis = self.basis[: self.n_train][present]
+                self._inverses[pattern] = np.linalg.pinv(basis.T @ basis, _RANK_TOLERANCE, hermitian=True)
         return self._inverses[pattern]
 
     def confound_operator(self, target: int) -> np.ndarray:
-        """The (basis, training) map from a target to its confound fit, on the people who have it."""
+        """Return the (rank, n_train) matrix that takes a target to its slopes on `basis`.
+
+        It is (B' B)^-1 B' over the people who have the target, and 0 for the others.
+        """
         return self._normal_inverse(target) @ self.basis[: self.n_train].T * self.present[:, target]
 
     @cached_property
     def confound_fit(self) -> np.ndarray:
-        filled = np.nan_to_num(self.raw[: self.n_train])
-        fit = self.basis[: self.n_train].T @ filled
+        """The targets' slopes on `basis`, of shape (rank, n_targets)."""
+        filled = np.nan_to_num(self._raw_targets[: self.n_train])
+        slopes = self.basis[: self.n_train].T @ filled
         for target in np.flatnonzero(~self.present.all(axis=0)).tolist():
-            fit[:, target] = self.confound_operator(target) @ filled[:, target]
-        return fit
+            slopes[:, target] = self.confound_operator(target) @ filled[:, target]
+        return slopes
 
     @cached_property
     def _deconfounded(self) -> np.ndarray:
-        return self.raw - self.basis @ self.confound_fit
+        return self._raw_targets - self.basis @ self.confound_fit
 
     @property
     def y_train(self) -> np.ndarray:
+        """The training people's deconfounded targets, of shape (n_train, n_targets)."""
         return self._deconfounded[: self.n_train]
 
     @property
     def y_test(self) -> np.ndarray:
+        """The test people's targets, less the training people's confound fit, of shape (n_test, n_targets)."""
         return self._deconfounded[self.n_train :]
 
-    def shuffled(self, target: int, part: slice) -> np.ndarray:
-        """(people, draws): the target's shuffles, deconfounded in this fold, for a part of `rows`."""
-        problem, column = self.problem, self.columns[target]
-        draws, others = problem.shuffled[column], np.delete(np.arange(len(problem.targets)), self.train)
-        sums = problem.shuffled_sums[column] - problem.confounds[others].T @ draws[others]
-        fit = self._normal_inverse(target) @ self.to_basis.T @ sums
-        return draws[self.rows[part]] - self.basis[part].astype(np.float32) @ fit.astype(np.float32)
+    def shuffled(self, target: int, rows: slice) -> np.ndarray:
+        """Return a target's shuffles, deconfounded in this fold, for a slice of the fold's rows.
+
+        The result has shape (n_selected, n_draws) and single precision.
+        """
+        problem = self.problem
+        column = self.columns[target]
+        draws = problem.shuffled[column]
+        not_training = np.delete(np.arange(problem.n_people), self.train)
+        training_sums = problem.shuffled_sums[column] - problem.confounds[not_training].T @ draws[not_training]
+        slopes = self._normal_inverse(target) @ self.to_basis.T @ training_sums
+        return draws[self.rows[rows]] - self.basis[rows].astype(np.float32) @ slopes.astype(np.float32)
 
     def only(self, targets: np.ndarray, training: np.ndarray) -> "Fold":
-        """This fold for some of its targets, on some of its training people."""
+        """Return this fold for some of its targets, with the training people whom the mask `training` marks."""
         weights = None if self.weights is None else self.weights[training]
         return Fold(self.problem, self.train[training], self.test, self.columns[targets], weights)
 
-    def inner_labels(self, count: int) -> np.ndarray:
-        """The training people's inner folds; with `count` 0, one for each family, or for each site."""
-        sites, groups = self.problem.sites, self.problem.families[self.train]
+    def inner_labels(self, n_folds: int) -> np.ndarray:
+        """Return each training person's inner fold.
+
+        The inner folds hold out what the outer ones do: whole sites, or else whole families. With
+        `n_folds` 0, each site or family is a fold of its own.
+        """
+        sites = self.problem.sites
         if sites is not None and len(np.unique(sites[self.train])) > 1:
             groups = sites[self.train]
-        return assign_folds(groups, count, np.random.default_rng([self.problem.settings.seed, 3])) if count else groups
+        else:
+            groups = self.problem.families[self.train]
+        if not n_folds:
+            return groups
+        rng = np.random.default_rng([self.problem.settings.seed, _INNER_FOLD_STREAM])
+        return assign_folds(groups, n_folds, rng)
 
     @cached_property
     def tuning_labels(self) -> np.ndarray:
+        """Each training person's inner fold, for tuning in closed form."""
         return self.inner_labels(self.problem.settings.inner_folds)
 
     @cached_property
     def inner_folds(self) -> list["Fold"]:
-        """For models that are refitted to be tuned. Each fits the confounds anew."""
+        """The inner folds of a model that is refitted to be tuned. Each fits the confounds anew."""
         labels = self.inner_labels(self.problem.settings.inner_folds or _REFITTED_INNER_FOLDS)
-        return [
-            Fold(self.problem, self.train[labels != k], self.train[labels == k], self.columns)
-            for k in np.unique(labels)
-        ]
+        folds = []
+        for label in np.unique(labels):
+            held_out = labels == label
+            folds.append(Fold(self.problem, self.train[~held_out], self.train[held_out], self.columns))
+        return folds
