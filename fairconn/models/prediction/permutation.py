@@ -1,66 +1,131 @@
 """Shuffles that respect families and sites (Winkler et al. 2015)."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
+# Joined to the study's seed, so that the shuffles have random numbers of their own.
+_SHUFFLE_STREAM = 7
+
+
+class _Role(NamedTuple):
+    """What two rows must share to be exchanged: the kinds of all their person's rows, and their own kind."""
+
+    kinds_of_person: tuple[int, ...]
+    kind: int
+
+
+class _Member(NamedTuple):
+    """One row of a family. Sorted, the members of two families of one make-up correspond."""
+
+    role: _Role
+    person: int
+    row: int
+
+
+# The roles of a family's rows, in order.
+_MakeUp = tuple[_Role, ...]
+
 
 class Shuffler:
-    """Whole families swap with families of the same make-up, and members with members of the same kind.
+    """Swaps whole families with families of the same make-up, and their members with members of the same kind.
 
-    `kinds` codes what a row must keep, such as its site and session; a family's make-up is its kinds.
-    Rows of one `person` move together. Each draw is one set of random keys, shared by all targets.
+    Each draw is one set of random keys, which all targets share. Sorting by the keys gives the shuffle.
+
+    Parameters
+    ----------
+    families : ndarray of int, of shape (n_rows,)
+    kinds : ndarray of int, of shape (n_rows,)
+        A code for what a row must keep, such as its site and session. A family's make-up is its kinds.
+    persons : ndarray of int, of shape (n_rows,)
+        The rows of one person, such as their sessions, move together.
+    draws : int
+        The number of shuffles.
+    seed : int
     """
 
     def __init__(self, families: np.ndarray, kinds: np.ndarray, persons: np.ndarray, draws: int, seed: int) -> None:
-        self.families, self.kinds, self.persons = families, kinds, persons
-        rng = np.random.default_rng([seed, 7])
+        self.families = families
+        self.kinds = kinds
+        self.persons = persons
+        self.n_draws = draws
+        rng = np.random.default_rng([seed, _SHUFFLE_STREAM])
         self.family_keys = rng.random((draws, families.max() + 1), np.float32)
         self.person_keys = rng.random((draws, persons.max() + 1), np.float32)
 
     def sources(self, present: np.ndarray) -> np.ndarray:
-        """(people, draws): whose value each person takes. People who are not `present` keep their own."""
-        sources = np.repeat(np.arange(len(present), dtype=np.int32)[:, None], len(self.family_keys), axis=1)
-        for make_up, slots in self._by_make_up(present).items():
-            order = np.argsort(self.family_keys[:, self.families[slots[:, 0]]], axis=1)
-            taken = slots[order]
-            for kind in {kind for kind in make_up if make_up.count(kind) > 1}:
-                alike = [position for position, other in enumerate(make_up) if other == kind]
-                keys = np.take_along_axis(self.person_keys, self.persons[taken[..., alike]].reshape(len(order), -1), 1)
-                within = np.argsort(keys.reshape(*order.shape, -1), axis=2)
-                taken[..., alike] = np.take_along_axis(taken[..., alike], within, axis=2)
-            sources[slots.ravel()] = taken.reshape(len(order), -1).T
+        """Return the row whose value each row takes in each draw, of shape (n_rows, n_draws).
+
+        `present` marks the rows that have the target. The others keep their own value.
+        """
+        sources = np.repeat(np.arange(len(present), dtype=np.int32)[:, None], self.n_draws, axis=1)
+        for make_up, rows in self._families_by_make_up(present).items():
+            family_order = np.argsort(self.family_keys[:, self.families[rows[:, 0]]], axis=1)
+            taken = rows[family_order]  # (n_draws, n_families, n_members)
+            for role in set(make_up):
+                alike = [position for position, other in enumerate(make_up) if other == role]
+                if len(alike) > 1:
+                    taken[..., alike] = self._shuffle_members(taken[..., alike])
+            sources[rows.ravel()] = taken.reshape(self.n_draws, -1).T
         return sources
 
-    def _by_make_up(self, present: np.ndarray) -> dict[tuple, np.ndarray]:
-        """For each make-up, its (families, members) rows, with members of one kind in one position."""
+    def _shuffle_members(self, rows: np.ndarray) -> np.ndarray:
+        """Sort (n_draws, n_families, n_alike) rows within each family, by each draw's keys of their persons."""
+        persons = self.persons[rows].reshape(self.n_draws, -1)
+        keys = np.take_along_axis(self.person_keys, persons, axis=1).reshape(rows.shape)
+        return np.take_along_axis(rows, np.argsort(keys, axis=2), axis=2)
+
+    def _families_by_make_up(self, present: np.ndarray) -> dict[_MakeUp, np.ndarray]:
+        """Return the (n_families, n_members) rows of each make-up, with corresponding members in one column."""
+        # Lists, since reading arrays one value at a time is slow.
         rows = np.flatnonzero(present).tolist()
-        families, kinds, persons = self.families.tolist(), self.kinds.tolist(), self.persons.tolist()
-        visits, members, grouped = defaultdict(list), defaultdict(list), defaultdict(list)
+        families = self.families.tolist()
+        kinds = self.kinds.tolist()
+        persons = self.persons.tolist()
+
+        kinds_of_person = defaultdict(list)
         for row in rows:
-            visits[persons[row]].append(kinds[row])
+            kinds_of_person[persons[row]].append(kinds[row])
+
+        members_of_family = defaultdict(list)
         for row in rows:
-            members[families[row]].append(((tuple(sorted(visits[persons[row]])), kinds[row]), persons[row], row))
-        for family in members.values():
-            make_up, _, slots = zip(*sorted(family), strict=True)
-            grouped[make_up].append(slots)
-        return {make_up: np.array(slots, np.int32) for make_up, slots in grouped.items()}
+            person = persons[row]
+            role = _Role(tuple(sorted(kinds_of_person[person])), kinds[row])
+            members_of_family[families[row]].append(_Member(role, person, row))
+
+        rows_by_make_up = defaultdict(list)
+        for members in members_of_family.values():
+            members.sort()
+            make_up = tuple(member.role for member in members)
+            rows_by_make_up[make_up].append([member.row for member in members])
+        return {make_up: np.array(family_rows, np.int32) for make_up, family_rows in rows_by_make_up.items()}
 
 
 def shuffle_targets(residuals: np.ndarray, shuffler: Shuffler, out: np.ndarray) -> np.ndarray:
-    """Fill `out`, (targets, people, draws), with each target's shuffles at unit variance, and 0 where it is missing."""
+    """Write each target's shuffles into `out`, at unit variance, with 0 for the people who lack it.
+
+    Parameters
+    ----------
+    residuals : ndarray of shape (n_people, n_targets)
+        The targets, deconfounded on everybody. NaN is missing.
+    shuffler : Shuffler
+    out : ndarray of shape (n_targets, n_people, n_draws)
+        It is also returned.
+    """
+    if not out.size:
+        return out
     present = ~np.isnan(residuals)
-    for targets in same_pattern(present) if out.size else ():
+    for targets in same_pattern(present):
         sources = shuffler.sources(present[:, targets[0]])
         for target in targets:
-            out[target] = np.nan_to_num(residuals[:, target] / np.nanstd(residuals[:, target])).astype(np.float32)[
-                sources
-            ]
+            standardised = residuals[:, target] / np.nanstd(residuals[:, target])
+            out[target] = np.nan_to_num(standardised).astype(np.float32)[sources]
     return out
 
 
 def same_pattern(present: np.ndarray) -> list[np.ndarray]:
-    """The columns of a boolean matrix, grouped by equality."""
+    """Return the positions of a boolean matrix's columns, in groups of equal columns."""
     groups = defaultdict(list)
     for column, pattern in enumerate(present.T):
         groups[pattern.tobytes()].append(column)
