@@ -1,6 +1,7 @@
-"""Which frames of a run are kept."""
+"""Which frames of a run are kept, judged by framewise displacement (FD) and by DVARS, the change in intensity."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,30 @@ from fairconn.errors import InputError
 from fairconn.settings.participant import Censoring
 from fairconn.settings.strategies import MOTION
 
+_FEWEST_FRAMES = 3
+_SECONDS_PER_MINUTE = 60
+# Signs that the threshold is on another scale than the DVARS: it flags this share, or is this far above every frame.
+_NEARLY_ALL = 0.9
+_FAR_ABOVE = 10
+
 
 @dataclass(frozen=True)
 class Censored:
-    """All arrays start after the dummy scans. `exclusion` is empty for a run that stays."""
+    """What censoring made of a run. Every array has one value for each frame after the dummy scans.
+
+    Attributes
+    ----------
+    dummy_scans : int
+        How many frames were dropped from the start.
+    traces : dict of array
+        The columns of the motion table: FD in mm, the six parameters where they are known, and DVARS.
+    reasons : dict of array
+        The columns of the outliers table, as `censor_frames` gives them.
+    exclusion : str
+        Why the run is excluded. It is empty for a run that stays.
+    notes : list of str
+        What the user should know about this run.
+    """
 
     dummy_scans: int
     traces: dict[str, np.ndarray]
@@ -23,77 +44,149 @@ class Censored:
 
     @property
     def keep(self) -> np.ndarray:
+        """Which frames are not censored."""
         return ~self.reasons["denoising"]
+
+
+class _Motion(NamedTuple):
+    """A whole run's FD, which is NaN if it is unknown, and its six parameters by name, if it has them."""
+
+    fd: np.ndarray
+    parameters: dict[str, np.ndarray]
+    notes: list[str]
 
 
 def censor_frames(
     fd: np.ndarray, dvars: np.ndarray, settings: Censoring, missing: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """One mask per reason, True where it censors the frame. `denoising` is their union."""
-    reasons = {
-        "framewise_displacement": fd > (settings.fd_thresh or np.inf),
-        "dvars": dvars > (settings.dvars_thresh or np.inf),
-        "missing_data": np.zeros(len(fd), bool) if missing is None else missing,
-    }
-    flagged = np.any(list(reasons.values()), axis=0)
+    """Flag the frames over a threshold, and censor them, their neighbours, and any short stretch that remains.
+
+    Parameters
+    ----------
+    fd, dvars : arrays of shape (n_frames,)
+        NaN flags nothing.
+    settings : Censoring
+    missing : boolean array of shape (n_frames,), optional
+        Frames without data. They are censored, but their neighbours are not.
+
+    Returns
+    -------
+    dict of boolean arrays of shape (n_frames,)
+        The columns of the outliers table, each True where its reason censors the frame: "framewise_displacement",
+        "dvars", "missing_data", "neighbour" and "short_segment". The last column, "denoising", is their union.
+    """
+    if missing is None:
+        missing = np.zeros(len(fd), bool)
+    high_fd = _over_threshold(fd, settings.fd_thresh)
+    high_dvars = _over_threshold(dvars, settings.dvars_thresh)
+    flagged = high_fd | high_dvars | missing
+
     censored = flagged.copy()
-    for frame in np.flatnonzero(reasons["framewise_displacement"] | reasons["dvars"]):
-        censored[max(frame - settings.censor_before, 0) : frame + settings.censor_after + 1] = True
+    for frame in np.flatnonzero(high_fd | high_dvars):
+        first = max(frame - settings.censor_before, 0)
+        last = frame + settings.censor_after
+        censored[first : last + 1] = True
+
+    # The count of censored frames so far stays the same along a kept stretch, and so labels it.
     stretch = np.cumsum(censored)
-    short = ~censored & (np.bincount(stretch, weights=~censored)[stretch] < settings.min_segment)
-    return reasons | {"neighbour": censored & ~flagged, "short_segment": short, "denoising": censored | short}
+    stretch_lengths = np.bincount(stretch, weights=~censored)
+    too_short = ~censored & (stretch_lengths[stretch] < settings.min_segment)
+    return {
+        "framewise_displacement": high_fd,
+        "dvars": high_dvars,
+        "missing_data": missing,
+        "neighbour": censored & ~flagged,
+        "short_segment": too_short,
+        "denoising": censored | too_short,
+    }
+
+
+def _over_threshold(trace: np.ndarray, threshold: float) -> np.ndarray:
+    if threshold == 0:  # the rule is off
+        return np.zeros(len(trace), bool)
+    return trace > threshold
 
 
 def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring) -> Censored:
-    """Drop the dummy scans, censor frames, and say whether the run is excluded."""
-    n_frames = confounds.n_frames
-    start = confounds.non_steady_frames() if settings.dummy_scans == "auto" else int(settings.dummy_scans)
-    if n_frames - start < 3:
-        raise InputError(f"Dropping {start} of {n_frames} frames leaves too few. Lower --dummy-scans.")
-    traces, notes = _motion_traces(confounds, repetition_time, settings)
+    """Drop the dummy scans, censor frames, and say whether the run is excluded. `repetition_time` is in seconds."""
+    dummy_scans = _count_dummy_scans(confounds, settings)
+    head_motion = _read_motion(confounds, repetition_time, settings)
+    fd = head_motion.fd[dummy_scans:]
+    dvars = _read_dvars(confounds, dummy_scans, settings)
+    missing = None
+    if "missing_data" in confounds.columns:
+        missing = confounds.columns["missing_data"][dummy_scans:] == 1
+    reasons = censor_frames(fd, dvars, settings, missing)
+
+    notes = list(head_motion.notes)
+    if reasons["dvars"].mean() > _NEARLY_ALL:
+        notes.append("DVARS flags nearly every frame. Check that --dvars-thresh suits --dvars-type.")
+    if dvars.max() > 0 and settings.dvars_thresh > _FAR_ABOVE * dvars.max():
+        notes.append("--dvars-thresh is over ten times the largest DVARS, so it flags nothing. Check its scale.")
+
+    traces = {"framewise_displacement": fd}
+    for name, values in head_motion.parameters.items():
+        traces[name] = values[dummy_scans:]
+    traces["dvars"] = dvars
+    return Censored(dummy_scans, traces, reasons, _exclusion(reasons["denoising"], fd, settings), notes)
+
+
+def _count_dummy_scans(confounds: Confounds, settings: Censoring) -> int:
+    count = confounds.non_steady_frames() if settings.dummy_scans == "auto" else int(settings.dummy_scans)
+    if confounds.n_frames - count < _FEWEST_FRAMES:
+        raise InputError(f"Dropping {count} of {confounds.n_frames} frames leaves too few. Lower --dummy-scans.")
+    return count
+
+
+def _exclusion(censored: np.ndarray, fd: np.ndarray, settings: Censoring) -> str:
+    """Say why the run is excluded, or nothing."""
+    share = censored.mean()
+    if settings.max_censored and share > settings.max_censored:
+        return f"{share:.1%} of frames censored (--max-censored {settings.max_censored:g})"
+    if settings.max_fd and fd.max() >= settings.max_fd:
+        return f"FD reaches {fd.max():.2f} mm (--max-fd {settings.max_fd:g})"
+    return ""
+
+
+def _read_dvars(confounds: Confounds, dummy_scans: int, settings: Censoring) -> np.ndarray:
+    """Give the DVARS after the dummy scans. With its rule off, it is only reported, so it may have gaps."""
     if settings.dvars_thresh:
         remedy = "It cannot be computed from data that were demeaned. Turn the rule off with --dvars-thresh 0."
-        confounds.column(settings.dvars_column, start, remedy)
-    unknown = np.full(n_frames, np.nan)
-    traces = {"framewise_displacement": unknown} | traces
-    dvars = confounds.columns.get(settings.dvars_column)
-    traces["dvars"] = unknown if dvars is None else np.concatenate([[0.0], dvars[1:]])
-    traces = {name: values[start:] for name, values in traces.items()}
-    fd = traces["framewise_displacement"]
-    missing = confounds.columns.get("missing_data", unknown)[start:] == 1
-    reasons = censor_frames(fd, traces["dvars"], settings, missing)
-    if reasons["dvars"].mean() > 0.9:
-        notes.append("DVARS flags nearly every frame. Check that --dvars-thresh suits --dvars-type.")
-    if settings.dvars_thresh > 10 * traces["dvars"].max() > 0:
-        notes.append("--dvars-thresh is over ten times the largest DVARS, so it flags nothing. Check its scale.")
-    share, exclusion = reasons["denoising"].mean(), ""
-    if share > (settings.max_censored or 1):
-        exclusion = f"{share:.1%} of frames censored (--max-censored {settings.max_censored:g})"
-    elif settings.max_fd and fd.max() >= settings.max_fd:
-        exclusion = f"FD reaches {fd.max():.2f} mm (--max-fd {settings.max_fd:g})"
-    return Censored(start, traces, reasons, exclusion, notes)
+        confounds.column(settings.dvars_column, dummy_scans, remedy)  # raises unless it is complete
+    if settings.dvars_column not in confounds.columns:
+        return np.full(confounds.n_frames - dummy_scans, np.nan)
+    dvars = np.array(confounds.columns[settings.dvars_column], dtype=float)
+    dvars[0] = 0.0  # the first frame has none before it
+    return dvars[dummy_scans:]
 
 
-def _motion_traces(
-    confounds: Confounds, repetition_time: float, settings: Censoring
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The six parameters and FD. The table's own FD is used unless the notch changed the parameters."""
-    column = "rmsd" if settings.fd_type == "jenkinson" else "framewise_displacement"
-    traces, notes = {}, []
-    tabled = column in confounds.columns and not settings.band_stop_max
-    needed = settings.band_stop_max or ((settings.fd_thresh or settings.max_fd) and not tabled)
-    if needed or all(name in confounds.columns for name in MOTION):
-        remedy = "Without motion estimates, turn the FD rule off with --fd-thresh 0."
-        parameters = np.column_stack([confounds.column(name, remedy=remedy) for name in MOTION])
-        if settings.band_stop_max:
-            band = motion.aliased_band(settings.band_stop_min / 60, settings.band_stop_max / 60, repetition_time)
-            parameters = motion.notch(parameters, band, repetition_time)
-            overlap = ", which overlaps slow head motion" if band[0] < motion.SLOW_MOTION_HZ else ""
-            notes.append(f"The respiratory notch lies at {band[0]:.3f}-{band[1]:.3f} Hz after aliasing{overlap}.")
-        traces = dict(zip(MOTION, parameters.T, strict=True))
-        if not tabled:
-            measure = motion.jenkinson_fd if settings.fd_type == "jenkinson" else motion.power_fd
-            traces["framewise_displacement"] = measure(parameters)
-    if tabled:
-        traces["framewise_displacement"] = confounds.column(column)
-    return traces, notes
+def _read_motion(confounds: Confounds, repetition_time: float, settings: Censoring) -> _Motion:
+    """Give the FD and the six parameters. The table's own FD is used unless the notch changes the parameters."""
+    fd_column = "rmsd" if settings.fd_type == "jenkinson" else "framewise_displacement"
+    notched = settings.band_stop_max > 0
+    use_table_fd = fd_column in confounds.columns and not notched
+    censors_on_fd = settings.fd_thresh > 0 or settings.max_fd > 0
+    needs_parameters = notched or (censors_on_fd and not use_table_fd)
+    has_parameters = all(name in confounds.columns for name in MOTION)
+    if not needs_parameters and not has_parameters:
+        fd = confounds.column(fd_column) if use_table_fd else np.full(confounds.n_frames, np.nan)
+        return _Motion(fd, parameters={}, notes=[])
+
+    remedy = "Without motion estimates, turn the FD rule off with --fd-thresh 0."
+    parameters = np.column_stack([confounds.column(name, remedy=remedy) for name in MOTION])
+    notes = []
+    if notched:
+        low_hz = settings.band_stop_min / _SECONDS_PER_MINUTE
+        high_hz = settings.band_stop_max / _SECONDS_PER_MINUTE
+        band = motion.aliased_band(low_hz, high_hz, repetition_time)
+        parameters = motion.notch(parameters, band, repetition_time)
+        overlap = ", which overlaps slow head motion" if band.low < motion.SLOW_MOTION_HZ else ""
+        notes.append(f"The respiratory notch lies at {band.low:.3f}-{band.high:.3f} Hz after aliasing{overlap}.")
+
+    if use_table_fd:
+        fd = confounds.column(fd_column)
+    elif settings.fd_type == "jenkinson":
+        fd = motion.jenkinson_fd(parameters)
+    else:
+        fd = motion.power_fd(parameters)
+    return _Motion(fd, dict(zip(MOTION, parameters.T, strict=True)), notes)

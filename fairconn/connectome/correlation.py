@@ -8,21 +8,42 @@ import numpy as np
 LARGEST_R = 1 - 1e-6
 
 
-def connectivity(series: np.ndarray, kind: str = "pearson", ridge: float = 0.1) -> np.ndarray:
-    """The (regions, regions) correlations of (frames, regions).
+def usable_series(series: np.ndarray) -> np.ndarray:
+    """Say which columns of (n_frames, n_series) have a value in every frame, and vary."""
+    complete = np.isfinite(series).all(axis=0)
+    varies = (series != series[:1]).any(axis=0)
+    return complete & varies
 
-    `partial` is FSLNets' ridge partial correlation: the inverse of S / rms(diag S) + ridge I, normalised.
+
+def connectivity(series: np.ndarray, kind: str = "pearson", ridge: float = 0.1) -> np.ndarray:
+    """Correlate every pair of regions.
+
+    With S the covariance of the series, Pearson's correlation is ``S_ij / sqrt(S_ii S_jj)``. The partial correlation
+    is FSLNets' ridge estimate::
+
+        P    = inverse(S / rms(diag S) + ridge I)
+        r_ij = -P_ij / sqrt(P_ii P_jj)
+
+    Parameters
+    ----------
+    series : array of shape (n_frames, n_regions)
+    kind : {"pearson", "partial"}
+    ridge : float
+        The partial correlation's penalty.
+
+    Returns
+    -------
+    array of shape (n_regions, n_regions)
+        With 1 on the diagonal. A region whose series has a gap, or is flat, has NaN in its row and column.
     """
-    usable = np.isfinite(series).all(axis=0) & (series != series[:1]).any(axis=0)
+    usable = usable_series(series)
     centred = series[:, usable].astype(float)
     centred -= centred.mean(axis=0)
     products = centred.T @ centred
     if kind == "partial" and usable.any():
-        scaled = products / np.sqrt(np.mean(products.diagonal() ** 2))
-        products = -np.linalg.inv(scaled + ridge * np.eye(len(scaled)))
-        products = (products + products.T) / 2
-    spread = np.sqrt(np.abs(products.diagonal()))
-    correlations = (products / np.outer(spread, spread)).clip(-1, 1)
+        products = -_ridge_precision(products, ridge)
+    scale = np.sqrt(np.abs(products.diagonal()))
+    correlations = (products / np.outer(scale, scale)).clip(-1, 1)
     np.fill_diagonal(correlations, 1.0)
     if usable.all():
         return correlations
@@ -31,19 +52,28 @@ def connectivity(series: np.ndarray, kind: str = "pearson", ridge: float = 0.1) 
     return matrix
 
 
+def _ridge_precision(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    scaled = covariance / np.sqrt(np.mean(covariance.diagonal() ** 2))
+    precision = np.linalg.inv(scaled + ridge * np.eye(len(scaled)))
+    return (precision + precision.T) / 2  # round-off leaves the inverse slightly asymmetric
+
+
 def fisher_z(r: np.ndarray) -> np.ndarray:
+    """Apply Fisher's transform, arctanh(r), keeping a perfect correlation finite."""
     return np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
 
 
 def mean_over_runs(values: Iterable[np.ndarray]) -> np.ndarray:
-    """The plain mean of each entry over the runs that have it."""
-    stack = np.stack(list(values))
+    """Take the plain mean of each entry over the runs that have it. An entry that no run has is NaN."""
+    runs = np.stack(list(values))
+    n_runs = np.isfinite(runs).sum(axis=0, dtype=runs.dtype)
     with np.errstate(invalid="ignore"):
-        return np.nansum(stack, axis=0) / np.isfinite(stack).sum(axis=0, dtype=stack.dtype)
+        return np.nansum(runs, axis=0) / n_runs
 
 
 def average_matrices(matrices: Iterable[np.ndarray]) -> np.ndarray:
-    """Average correlations as Fisher z, with equal weights, and return r."""
-    mean = np.tanh(mean_over_runs(map(fisher_z, matrices)))
+    """Average correlation matrices as Fisher z, with equal weights, and return r."""
+    mean = np.tanh(mean_over_runs(fisher_z(matrix) for matrix in matrices))
+    # The clipped diagonal becomes exactly 1 again, and stays NaN for a region that no run has.
     np.fill_diagonal(mean, np.sign(mean.diagonal()))
     return mean

@@ -1,4 +1,8 @@
-"""Parcel means and DVARS, in one pass over an image that is never whole in memory."""
+"""Parcel means and DVARS, in one pass over an image that is never whole in memory.
+
+A location is a voxel or a vertex. Whether it holds signal is known only once its last frame has been read. So every
+location is added to its regions' sums, and the constant ones are taken off again at the end.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,11 +11,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+# The median intensity is taken over about this many values.
 _MEDIAN_SAMPLE = 1_000_000
+_SCALED_MEDIAN = 1000
+# An image whose median intensity is no more than this many times its typical DVARS was demeaned.
+_DEMEANED_RATIO = 3
+# The interquartile range of a normal distribution, in SDs.
+_IQR_PER_SD = 1.349
 
 
 class Part(NamedTuple):
-    """Consecutive locations of an image. `read(chosen)` yields (chosen, some frames) blocks in time order."""
+    """Consecutive locations of an image.
+
+    Attributes
+    ----------
+    size : int
+        How many locations there are.
+    read : callable
+        ``read(chosen)`` yields the values at some of them in time order, as (n_chosen, some frames) blocks.
+    """
 
     size: int
     read: Callable[[np.ndarray], Iterator[np.ndarray]]
@@ -19,9 +37,20 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Streamed:
-    """`means` is (frames, regions) and `covered` counts each region's locations that hold signal.
+    """What one pass over an image gives.
 
-    `dvars` is in the image's units, and `median` is its intensity over the same locations.
+    Attributes
+    ----------
+    means : array of shape (n_frames, n_regions)
+        NaN for a region without signal, and in a missing frame.
+    covered : array of shape (n_regions,)
+        How many of each region's locations hold signal.
+    missing_frames : boolean array of shape (n_frames,)
+        The frames in which no location has a value.
+    dvars : array of shape (n_frames,)
+        The root mean square change since the frame before, in the image's units.
+    median : float
+        The median intensity over the same locations.
     """
 
     means: np.ndarray
@@ -32,116 +61,209 @@ class Streamed:
 
 
 class _Tally:
-    """What one pass over some locations adds up to. The first `n_dvars` of them count for DVARS."""
+    """What one pass over some locations adds up to.
 
-    def __init__(self, weights: sparse.csr_array, n_dvars: int, n_frames: int, stride: int) -> None:
-        self.weights, self.n_dvars, self.stride = weights, n_dvars, stride
-        self.sums = np.zeros((weights.shape[0], n_frames))
+    Parameters
+    ----------
+    membership : sparse array of shape (n_regions, n_chosen)
+    n_dvars : int
+        This many of the first locations count for DVARS.
+    n_frames : int
+    stride : int
+        One value in this many is sampled for the median.
+    """
+
+    # Each location's range so far, and the DVARS locations' latest frame. The first block sets them.
+    lowest: np.ndarray
+    highest: np.ndarray
+    _previous_frame: np.ndarray
+
+    def __init__(self, membership: sparse.csr_array, n_dvars: int, n_frames: int, stride: int) -> None:
+        self.regions = np.flatnonzero(np.diff(membership.indptr))  # those that have any of these locations
+        self.membership = membership[self.regions]
+        self.n_dvars = n_dvars
+        self.stride = stride
+        self.n_read = 0
+        self.sums = np.zeros((len(self.regions), n_frames))
         self.squared_steps = np.zeros(n_frames)
         self.has_data = np.ones(n_frames, bool)
-        self.zeros, self.gaps = np.zeros((2, weights.shape[1]), np.int32)
+        self.n_zeros = np.zeros(membership.shape[1], np.int32)
+        self.n_gaps = np.zeros(membership.shape[1], np.int32)
         self.samples: list[np.ndarray] = []
-        self.frame = 0
 
     def add(self, block: np.ndarray) -> None:
-        frames = slice(self.frame, self.frame + block.shape[1])
-        sums = self.weights @ block
-        clean = block
-        if not (np.isfinite(sums).all() and np.isfinite(block[: self.n_dvars]).all()):
+        """Add the next (n_chosen, some frames) block."""
+        frames = slice(self.n_read, self.n_read + block.shape[1])
+        zero_filled = block
+        sums = self.membership @ block
+        # A gap at any location of a region shows in its sum, which spares looking at those values one by one.
+        has_gaps = not (np.isfinite(sums).all() and np.isfinite(block[: self.n_dvars]).all())
+        if has_gaps:
             gaps = ~np.isfinite(block)
-            self.gaps += gaps.sum(axis=1, dtype=np.int32)
+            self.n_gaps += gaps.sum(axis=1, dtype=np.int32)
             self.has_data[frames] = ~gaps.all(axis=0)
-            block, clean = np.where(gaps, np.nan, block), np.where(gaps, 0, block)
-            sums = self.weights @ clean
+            zero_filled = np.where(gaps, 0, block)
+            block = np.where(gaps, np.nan, block)  # an infinite value is a gap too
+            sums = self.membership @ zero_filled
         self.sums[:, frames] = sums
         self._track_range(block)
-        if self.n_dvars:
-            self._track_steps(block[: self.n_dvars], clean[: self.n_dvars], frames)
-        self.frame = frames.stop
+        if self.n_dvars > 0:
+            self._track_steps(zero_filled[: self.n_dvars], frames)
+            self._sample(block[: self.n_dvars])
+        self.n_read = frames.stop
 
     def _track_range(self, block: np.ndarray) -> None:
-        single = block.shape[1] == 1
-        low, high = (block[:, 0],) * 2 if single else (np.fmin.reduce(block, 1), np.fmax.reduce(block, 1))
-        if self.frame == 0:
-            self.lowest, self.highest = low.copy(), high.copy()
+        """Follow each location's lowest and highest value, and count its zeros."""
+        # A large volume comes one frame at a time, and a single frame needs no reduction.
+        single_frame = block.shape[1] == 1
+        if single_frame:
+            low = high = block[:, 0]
+        else:
+            low = np.fmin.reduce(block, axis=1)
+            high = np.fmax.reduce(block, axis=1)
+        if self.n_read == 0:
+            self.lowest = low.copy()
+            self.highest = high.copy()
         np.fmin(self.lowest, low, out=self.lowest)
         np.fmax(self.highest, high, out=self.highest)
-        if not low.min() > 0:
-            self.zeros += low == 0 if single else (block == 0).sum(axis=1, dtype=np.int32)
+        if low.min() > 0:
+            return
+        if single_frame:
+            self.n_zeros += low == 0
+        else:
+            self.n_zeros += (block == 0).sum(axis=1, dtype=np.int32)
 
-    def _track_steps(self, block: np.ndarray, clean: np.ndarray, frames: slice) -> None:
-        steps = np.diff(clean, axis=1)
-        self.squared_steps[frames][1:] = np.einsum("ij,ij->j", steps, steps)
-        if self.frame:
-            first = clean[:, 0] - self.previous
-            self.squared_steps[self.frame] = first @ first
-        self.previous: np.ndarray = clean[:, -1].copy()
-        self.samples.append(block.ravel("K")[len(self.samples) % self.stride :: self.stride].copy())
+    def _track_steps(self, block: np.ndarray, frames: slice) -> None:
+        """Sum the squared changes since the frame before, over the locations."""
+        steps = np.diff(block, axis=1)
+        self.squared_steps[frames.start + 1 : frames.stop] = np.einsum("ij,ij->j", steps, steps)
+        if frames.start > 0:
+            first_step = block[:, 0] - self._previous_frame
+            self.squared_steps[frames.start] = first_step @ first_step
+        self._previous_frame = block[:, -1].copy()
+
+    def _sample(self, block: np.ndarray) -> None:
+        """Keep evenly spaced values for the median, starting one further on in each block."""
+        offset = len(self.samples) % self.stride
+        self.samples.append(block.ravel("K")[offset :: self.stride].copy())
 
     @property
     def patchy(self) -> np.ndarray:
-        """Locations with values in some of the frames that have data, but not in all."""
-        return (self.gaps > np.count_nonzero(~self.has_data)) & (self.gaps < self.frame)
+        """The locations with values in some of the frames that have data, but not in all."""
+        n_missing_frames = np.count_nonzero(~self.has_data)
+        return (self.n_gaps > n_missing_frames) & (self.n_gaps < self.n_read)
+
+
+class _Totals:
+    """What the tallies of an image's parts add up to, over the locations that vary."""
+
+    def __init__(self, n_regions: int, n_frames: int) -> None:
+        self.sums = np.zeros((n_regions, n_frames))
+        self.n_varying = np.zeros(n_regions)
+        self.n_covered = np.zeros(n_regions)
+        self.squared_steps = np.zeros(n_frames)
+        self.has_data = np.zeros(n_frames, bool)
+        self.n_dvars = 0
+        self.samples = [np.zeros(0)]
+
+    def add(self, tally: _Tally) -> None:
+        """Add a finished tally, less its constant locations."""
+        varies = tally.lowest < tally.highest
+        constants = np.where(varies, 0, np.nan_to_num(tally.lowest))
+        self.sums[tally.regions] += tally.sums - (tally.membership @ constants)[:, None]
+        self.n_varying[tally.regions] += tally.membership @ varies
+        # A location that is mostly zero covers nothing, whatever a few bad frames put there.
+        mostly_zero = 2 * tally.n_zeros >= len(self.has_data)
+        self.n_covered[tally.regions] += tally.membership @ (varies & ~mostly_zero)
+        self.squared_steps += tally.squared_steps
+        self.has_data |= tally.has_data
+        self.n_dvars += int(varies[: tally.n_dvars].sum())
+        self.samples += tally.samples
+
+    def result(self) -> Streamed:
+        """Turn the sums into means."""
+        # Where nothing at all has data, it is the regions that are empty, not the frames that are missing.
+        missing_frames = ~self.has_data & self.has_data.any()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            defined = (self.n_varying > 0) & ~missing_frames[:, None]
+            means = np.where(defined, self.sums.T / self.n_varying, np.nan)
+            dvars = np.sqrt(self.squared_steps / self.n_dvars)
+        sample = np.concatenate(self.samples)
+        sample = sample[np.isfinite(sample)]
+        median = float(np.median(sample)) if sample.size > 0 else np.nan
+        return Streamed(means, self.n_covered, missing_frames, dvars, median)
 
 
 def stream_means(
     parts: Sequence[Part], membership: sparse.csc_array, n_frames: int, dvars_mask: np.ndarray | None = None
 ) -> Streamed:
-    """Average each region's locations that are finite and not constant.
+    """Average each region's locations that are finite and not constant, and compute DVARS on the way.
 
-    `membership` is (regions, locations), 1 where a location belongs to a region; regions may overlap.
+    Parameters
+    ----------
+    parts : sequence of Part
+        The image's locations, in order.
+    membership : sparse array of shape (n_regions, n_locations)
+        1 where a location belongs to a region. Regions may overlap.
+    n_frames : int
+    dvars_mask : boolean array of shape (n_locations,), optional
+        The locations that count for DVARS and the median. Without it, both are NaN.
     """
     n_regions, n_locations = membership.shape
-    dvars_mask = np.zeros(n_locations, bool) if dvars_mask is None else dvars_mask
-    wanted = np.diff(membership.indptr) > 0
-    stride = (int(dvars_mask.sum()) * n_frames // _MEDIAN_SAMPLE) | 1
-    sums, counts, covered = np.zeros((n_regions, n_frames)), np.zeros(n_regions), np.zeros(n_regions)
-    squared_steps, has_data, n_dvars, samples = np.zeros(n_frames), np.zeros(n_frames, bool), 0, [np.zeros(0)]
-    for part, start in zip(parts, np.cumsum([0, *(part.size for part in parts)]), strict=False):
-        for_dvars, for_means = dvars_mask[start : start + part.size], wanted[start : start + part.size]
+    if dvars_mask is None:
+        dvars_mask = np.zeros(n_locations, bool)
+    in_a_region = np.diff(membership.indptr) > 0
+    stride = int(dvars_mask.sum()) * n_frames // _MEDIAN_SAMPLE
+    # An odd stride does not fall into step with the even sizes that images tend to have.
+    if stride % 2 == 0:
+        stride += 1
+
+    totals = _Totals(n_regions, n_frames)
+    start = 0
+    for part in parts:
+        for_dvars = dvars_mask[start : start + part.size]
+        for_means = in_a_region[start : start + part.size]
+        # The DVARS locations come first, so that a tally can take them as a slice.
         chosen = np.concatenate([np.flatnonzero(for_dvars), np.flatnonzero(for_means & ~for_dvars)])
-        while len(chosen):
-            weights = membership[:, start + chosen].tocsr()
-            regions = np.flatnonzero(np.diff(weights.indptr))
-            tally = _Tally(weights[regions], int(for_dvars[chosen].sum()), n_frames, stride)
+        while len(chosen) > 0:
+            tally = _Tally(membership[:, start + chosen].tocsr(), int(for_dvars[chosen].sum()), n_frames, stride)
             for block in part.read(chosen):
                 tally.add(block)
             if not tally.patchy.any():
+                totals.add(tally)
                 break
             # Rare: their values are already in the sums, so this part is read again without them.
             chosen = chosen[~tally.patchy]
-        if not len(chosen):
-            continue
-        varies = tally.lowest < tally.highest
-        constant = np.where(varies, 0, np.nan_to_num(tally.lowest))
-        sums[regions] += tally.sums - (tally.weights @ constant)[:, None]
-        counts[regions] += tally.weights @ varies
-        # A location that is mostly zero covers nothing, whatever a few bad frames put there.
-        covered[regions] += tally.weights @ (varies & (2 * tally.zeros < n_frames))
-        squared_steps += tally.squared_steps
-        has_data |= tally.has_data
-        n_dvars += int(varies[: tally.n_dvars].sum())
-        samples += tally.samples
-    missing = ~has_data if has_data.any() else has_data
-    sample = np.concatenate(samples)
-    sample = sample[np.isfinite(sample)]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means = np.where((counts > 0) & ~missing[:, None], sums.T / counts, np.nan)
-        dvars = np.sqrt(squared_steps / n_dvars)
-    return Streamed(means, covered, missing, dvars, float(np.median(sample)) if sample.size else np.nan)
+        start += part.size
+    return totals.result()
 
 
 def scaled_dvars(streamed: Streamed) -> np.ndarray | None:
-    """DVARS on a median intensity of 1000; None for demeaned data, which have no such scale."""
-    if not streamed.median > 3 * np.median(streamed.dvars):
-        return None
-    return streamed.dvars * 1000 / streamed.median
+    """Give DVARS on a median intensity of 1000, or None for demeaned data, which have no such scale."""
+    if streamed.median > _DEMEANED_RATIO * np.median(streamed.dvars):
+        return streamed.dvars * _SCALED_MEDIAN / streamed.median
+    return None
 
 
 def expected_steps(series: np.ndarray) -> np.ndarray:
-    """The SD of frame differences that each column's robust SD and lag-1 correlation imply (Nichols 2017)."""
+    """Estimate the SD that each series' change from frame to frame has without artefacts (Nichols 2017).
+
+    With rho the lag-1 autocorrelation, and the robust SD taken from the interquartile range::
+
+        expected = sqrt(2 (1 - rho)) SD
+
+    Parameters
+    ----------
+    series : array of shape (n_frames, n_locations)
+
+    Returns
+    -------
+    array
+        One value for each location whose quartiles differ.
+    """
     lower, upper = np.percentile(series, [25, 75], axis=0, method="lower")
     varying = upper > lower
+    interquartile_range = (upper - lower)[varying]
     centred = series[:, varying] - series[:, varying].mean(axis=0, dtype=float)
-    lag_one = (centred[1:] * centred[:-1]).sum(axis=0) / (centred**2).sum(axis=0)
-    return np.sqrt(2 * (1 - lag_one)) * (upper - lower)[varying] / 1.349
+    autocorrelation = (centred[1:] * centred[:-1]).sum(axis=0) / (centred**2).sum(axis=0)
+    return np.sqrt(2 * (1 - autocorrelation)) * interquartile_range / _IQR_PER_SD
