@@ -1,9 +1,10 @@
 """Methods text for the participant level, from the settings that ran, and the papers that any text cites."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fairconn.settings.strategies import MOTION, STRATEGIES
+from fairconn.reports.wording import in_words
+from fairconn.settings.strategies import MOTION, STRATEGIES, Strategy
 
 _REFERENCES = {
     "Bell and McCaffrey 2002": "Bell RM, McCaffrey DF (2002). Survey Methodology 28:169-181.",
@@ -19,89 +20,120 @@ _REFERENCES = {
     "Winkler et al. 2015": "Winkler AM, et al. (2015). NeuroImage 123:253-268.",
     "Wu et al. 2021": "Wu J, et al. (2021). Cerebral Cortex 31:3732-3751.",
 }
-_SIGNALS = {
+_SIGNAL_NAMES = {
     "global_signal": "the global signal",
     "cortical_signal": "the mean cortical signal",
+    "white_matter": "the white-matter mean",
     "csf": "the CSF mean",
 }
+_FD_CITATIONS = {"jenkinson": "Jenkinson et al. 2002", "power": "Power et al. 2012"}
 
 
 def references(paragraphs: Sequence[str]) -> list[str]:
-    return [entry for citation, entry in _REFERENCES.items() if any(citation in text for text in paragraphs)]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def in_words(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    """List the full reference of each paper that the paragraphs cite."""
+    text = "\n".join(paragraphs)
+    return [reference for citation, reference in _REFERENCES.items() if citation in text]
 
 
 def describe_recipe(settings: Mapping[str, Any]) -> str:
+    """Write the paragraph of a methods section that tells how the connectomes were made.
+
+    Parameters
+    ----------
+    settings : mapping
+        A recipe's record as it is stored with the results: the settings by their study-file keys, and ``version``.
+    """
     sentences = [
         f"Data were processed with fairconn {settings['version']}.",
         *_censoring(settings),
         *_denoising(settings),
+        *_averaging(settings),
     ]
-    sentences.append(
-        f"Parcels under {settings['min_coverage']:.0%} covered were left out. Connectivity was computed on the kept "
-        f"frames and averaged over runs{' and sessions' * settings['combine_sessions']} as Fisher z."
-    )
-    if settings["min_time"]:
-        sentences.append(f"Participants with under {settings['min_time']:g} s kept were excluded.")
     return " ".join(sentences)
 
 
-def _censoring(settings: Mapping[str, Any]) -> list[str]:
-    dummies = settings["dummy_scans"]
-    sentences = [
-        "Non-steady-state frames were dropped." if dummies == "auto" else f"The first {dummies} frames were dropped."
-    ]
+def _censoring(settings: Mapping[str, Any]) -> Iterator[str]:
+    if settings["dummy_scans"] == "auto":
+        yield "Non-steady-state frames were dropped."
+    else:
+        yield f"The first {settings['dummy_scans']} frames were dropped."
     if settings["band_stop_max"]:
-        sentences.append(
-            f"Motion traces were notch-filtered at {settings['band_stop_min']:g}-{settings['band_stop_max']:g} "
-            "breaths a minute."
-        )
-    source = "Jenkinson et al. 2002" if settings["fd_type"] == "jenkinson" else "Power et al. 2012"
-    rules = [f"frame displacement ({source}) over {settings['fd_thresh']:g} mm"] * bool(settings["fd_thresh"])
-    rules += [f"{settings['dvars_type']} DVARS over {settings['dvars_thresh']:g}"] * bool(settings["dvars_thresh"])
-    if rules:
-        sentences.append(
-            f"Frames with {' or '.join(rules)} were censored, with {settings['censor_before']} before and "
+        band = f"{settings['band_stop_min']:g}-{settings['band_stop_max']:g}"
+        yield f"Motion traces were notch-filtered at {band} breaths a minute."
+
+    frame_rules = []
+    if settings["fd_thresh"]:
+        citation = _FD_CITATIONS[settings["fd_type"]]
+        frame_rules.append(f"frame displacement ({citation}) over {settings['fd_thresh']:g} mm")
+    if settings["dvars_thresh"]:
+        frame_rules.append(f"{settings['dvars_type']} DVARS over {settings['dvars_thresh']:g}")
+    if frame_rules:
+        yield (
+            f"Frames with {' or '.join(frame_rules)} were censored, with {settings['censor_before']} before and "
             f"{settings['censor_after']} after, as were kept stretches under {settings['min_segment']} frames."
         )
-    limits = [f"over {settings['max_censored']:.0%} censored"] * bool(rules and settings["max_censored"])
-    limits += [f"a displacement of {settings['max_fd']:g} mm"] * bool(settings["max_fd"])
-    limits += [f"under {settings['min_dof']:g} degrees of freedom"] * bool(settings["min_dof"])
-    return sentences + [f"Runs with {' or '.join(limits)} were excluded."] * bool(limits)
+
+    run_rules = []
+    if frame_rules and settings["max_censored"]:
+        run_rules.append(f"over {settings['max_censored']:.0%} censored")
+    if settings["max_fd"]:
+        run_rules.append(f"a displacement of {settings['max_fd']:g} mm")
+    if settings["min_dof"]:
+        run_rules.append(f"under {settings['min_dof']:g} degrees of freedom")
+    if run_rules:
+        yield f"Runs with {' or '.join(run_rules)} were excluded."
 
 
 def _denoising(settings: Mapping[str, Any]) -> list[str]:
-    strategy = STRATEGIES[settings["nuisance_regressors"]]
-    terms = []
-    for signals, expansion in zip(
-        strategy[:3], ("", " with backward differences", " with differences and squares"), strict=True
-    ):
-        names = ["six motion parameters"] * (MOTION[0] in signals)
-        names += [_SIGNALS.get(name, "the white-matter mean") for name in signals if name not in MOTION]
-        terms += [in_words(names) + expansion] * bool(names)
-    terms += [f"{strategy.compcor} white-matter and {strategy.compcor} CSF aCompCor components with cosines"] * bool(
-        strategy.compcor
-    )
-    terms += [*settings["extra_regressors"], *["a linear trend"] * settings["detrend"]]
-    sentences = [f"Regressed out on the kept frames: {'; '.join(terms)}." if terms else "Nothing was regressed out."]
-    low, high = settings["lower_bpf"], settings["upper_bpf"]
+    """Tell of the regression and the filter, in the order in which they ran."""
+    regression = _regression(settings)
+    low = settings["lower_bpf"]
+    high = settings["upper_bpf"]
     if settings["disable_bandpass_filter"] or not (low or high):
-        return [*sentences, "The series were not filtered."]
+        return [regression, "The series were not filtered."]
+
     band = f"{low:g}-{high:g} Hz" if high else f"over {low:g} Hz"
     if settings["denoise_order"] == "sequential":
-        return [
-            *sentences,
-            f"Censored frames were then filled by Lomb-Scargle interpolation, and a DFT filter kept {band}.",
-        ]
-    return [
+        filtering = f"Censored frames were then filled by Lomb-Scargle interpolation, and a DFT filter kept {band}."
+        return [regression, filtering]
+    filtering = (
         "In parcel series and regressors alike, censored frames were filled by cubic spline and a Butterworth filter "
-        f"of order {settings['bpf_order']} kept {band}, forward and back.",
-        *sentences,
-    ]
+        f"of order {settings['bpf_order']} kept {band}, forward and back."
+    )
+    return [filtering, regression]
+
+
+def _regression(settings: Mapping[str, Any]) -> str:
+    terms = list(_strategy_terms(STRATEGIES[settings["nuisance_regressors"]]))
+    terms.extend(settings["extra_regressors"])
+    if settings["detrend"]:
+        terms.append("a linear trend")
+    if not terms:
+        return "Nothing was regressed out."
+    return f"Regressed out on the kept frames: {'; '.join(terms)}."
+
+
+def _strategy_terms(strategy: Strategy) -> Iterator[str]:
+    if strategy.plain:
+        yield _name_signals(strategy.plain)
+    if strategy.differenced:
+        yield f"{_name_signals(strategy.differenced)} with backward differences"
+    if strategy.squared:
+        yield f"{_name_signals(strategy.squared)} with differences and squares"
+    if strategy.compcor:
+        yield f"{strategy.compcor} white-matter and {strategy.compcor} CSF aCompCor components with cosines"
+
+
+def _name_signals(signals: Sequence[str]) -> str:
+    names = [_SIGNAL_NAMES[signal] for signal in signals if signal not in MOTION]
+    if any(signal in MOTION for signal in signals):
+        names.insert(0, "six motion parameters")
+    return in_words(names)
+
+
+def _averaging(settings: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Parcels under {settings['min_coverage']:.0%} covered were left out."
+    averaged = "runs and sessions" if settings["combine_sessions"] else "runs"
+    yield f"Connectivity was computed on the kept frames and averaged over {averaged} as Fisher z."
+    if settings["min_time"]:
+        yield f"Participants with under {settings['min_time']:g} s kept were excluded."

@@ -26,29 +26,18 @@ BROKEN_FIGURES = """async () => {
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory, participant_flags):
+    """An OUTPUT with the participants' reports, one of the cohort's QC, and one with every section of a study."""
     out = tmp_path_factory.mktemp("reports")
     fairconn(EXAMPLE, out, *participant_flags, "-p", "18P", "gsr")
     fairconn(EXAMPLE, out, "group", "--analysis", "qc", "--compare", "group", "B", "A")
-    (out / "grid.toml").write_text(
-        '[grid]\nstrategy = ["18P", "gsr"]\nmodel = ["krr", "cpm"]\nconfounds = {age = ["age"], none = []}\n'
+    grid = '[grid]\nstrategy = ["18P", "gsr"]\nmodel = ["krr", "cpm"]\nconfounds = {age = ["age"], none = []}\n'
+    (out / "grid.toml").write_text(grid)
+    fairconn(
+        *(EXAMPLE, out, "group", "--config", out / "grid.toml"),
+        *("--targets", "signal", "gap", "noise", "--folds", 4, "--repeats", 1, "--regionwise"),
+        *("--compare", "group", "B", "A", "--compare", "sex", "F", "M", "--max-cost", 1),
+        *("--training-population", "--patterns", "--mitigation"),
     )
-    study = (
-        "--targets",
-        "signal",
-        "gap",
-        "noise",
-        "--folds",
-        4,
-        "--repeats",
-        1,
-        "--regionwise",
-        "--config",
-        out / "grid.toml",
-        "--max-cost",
-        1,
-    )
-    comparisons = "--compare", "group", "B", "A", "--compare", "sex", "F", "M"
-    fairconn(EXAMPLE, out, "group", *study, *comparisons, "--training-population", "--patterns", "--mitigation")
     return out
 
 
@@ -59,90 +48,84 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
+def visible_figures(page):
+    return page.locator("figure:visible").evaluate_all("shown => shown.map(figure => figure.innerHTML)")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "figures", "pickers"),
+    ("name", "least_figures", "least_pickers"),
     [("sub-001.html", 2, 1), ("group/qc/report.html", 2, 0), ("group/main/report.html", 12, 12)],
 )
-def test_report_works_offline(reports, browser, name, figures, pickers):
-    page, problems = browser.new_page(), []
+def test_report_works_offline(reports, browser, name, least_figures, least_pickers):
+    page = browser.new_page()
+    problems = []
+    requested = []
     page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: requested.append(request.url))
+
     page.goto((reports / name).as_uri())
-    assert page.locator("figure:visible").count() >= figures and page.evaluate(BROKEN_FIGURES) == []
-    controls = page.locator("select:visible").element_handles()
-    assert len(controls) >= pickers
-    for control in controls[::-1]:
-        before = page.locator("figure:visible").evaluate_all("shown => shown.map(figure => figure.innerHTML)")
-        control.select_option(index=1)
-        assert page.locator("figure:visible").evaluate_all("shown => shown.map(figure => figure.innerHTML)") != before
-    assert page.evaluate(BROKEN_FIGURES) == [] and problems == [] and "could not be drawn" not in page.content()
-    assert name.startswith("sub") or not re.search(r"sub-\d", page.content())
+
+    assert len(visible_figures(page)) >= least_figures
+    assert page.evaluate(BROKEN_FIGURES) == []
+    pickers = page.locator("select:visible").element_handles()
+    assert len(pickers) >= least_pickers
+    # A picker hides those inside it, so the last goes first.
+    for picker in reversed(pickers):
+        before = visible_figures(page)
+        picker.select_option(index=1)
+        assert visible_figures(page) != before
+    assert page.evaluate(BROKEN_FIGURES) == []
+    assert problems == []
+    assert [url for url in requested if not url.startswith(("file:", "data:"))] == []
+    assert "could not be drawn" not in page.content()
+    if name.startswith("group"):
+        assert not re.search(r"sub-\d", page.content())
 
 
+@pytest.mark.slow
 def test_figures_are_saved_with_their_tables_and_can_be_redrawn(reports):
     folder = reports / "group/main"
     page = (folder / "report.html").read_text()
     saved = list((folder / "figures").glob("*.svg"))
-    assert len(saved) == page.count("<figure>") and all(
-        ElementTree.parse(path).getroot().get("width") for path in saved
-    )
-    assert all(path.with_suffix(".tsv").exists() for path in saved if not path.name.startswith("profile_"))
-    assert all(
-        words in page
-        for words in ("1 repeat of 4 folds", "Wu J, et al. (2021)", "at most 1 SD", "six motion parameters")
-    )
+    assert len(saved) == page.count("<figure>")
+    for path in saved:
+        assert ElementTree.parse(path).getroot().get("width")
+        # The profiles' numbers are in regions.tsv.
+        assert path.with_suffix(".tsv").exists() or path.name.startswith("profile_")
+    for words in ("1 repeat of 4 folds", "Wu J, et al. (2021)", "at most 1 SD", "six motion parameters"):
+        assert words in page
+
     (folder / "report.html").unlink()
     fairconn(EXAMPLE, reports, "group", "--reports-only")
     assert (folder / "report.html").read_text() == page
 
 
+@pytest.mark.slow
 def test_a_report_of_400_regions_and_58_targets_stays_under_15_mb(tmp_path):
-    fairconn(
-        tmp_path / "in",
-        "--people",
-        90,
-        "--regions",
-        400,
-        "--extra-targets",
-        58,
-        "--data",
-        "connectomes",
-        command="fairconn-simulate",
-    )
-    flags = (
-        "--connectomes",
-        tmp_path / "in/connectomes.npz",
-        "--atlas-file",
-        tmp_path / "in/atlas-Simulated_dseg.nii.gz",
-        "--regionwise",
-    )
+    cohort = tmp_path / "in"
+    size = ("--people", 90, "--regions", 400, "--extra-targets", 58)
+    fairconn(cohort, *size, "--data", "connectomes", command="fairconn-simulate")
     targets = [f"score{number:02}" for number in range(1, 59)]
+
     run(
-        tmp_path / "in",
-        tmp_path / "out",
-        "group",
-        *flags,
-        "--targets",
-        *targets,
-        "--folds",
-        2,
-        "--repeats",
-        1,
-        "--permutations",
-        20,
-        "--compare",
-        "sex",
-        "F",
-        "M",
+        *(cohort, tmp_path / "out", "group", "--connectomes", cohort / "connectomes.npz"),
+        *("--atlas-file", cohort / "atlas-Simulated_dseg.nii.gz", "--regionwise", "--targets", *targets),
+        *("--folds", 2, "--repeats", 1, "--permutations", 20, "--compare", "sex", "F", "M"),
     )
+
     page = (tmp_path / "out/group/main/report.html").read_bytes()
-    assert len(page) < 15e6 and page.count(b"psychometric profile") == 400
+    assert len(page) < 15e6
+    assert page.count(b"psychometric profile") == 400
 
 
 def test_the_brain_picture_keeps_left_front_and_lateral_apart():
     volume = np.zeros((8, 8, 4), int)
-    volume[:2, 4:], volume[:2, :4], volume[2:4], volume[4:] = 1, 2, 3, 4
+    volume[:2, 4:] = 1
+    volume[:2, :4] = 2
+    volume[2:4] = 3
+    volume[4:] = 4
     affine = np.diag([10.0, 10, 10, 1])
     affine[0, 3] = -35
     pixels = geometry.picture(Layer("toy", list("abcd"), volume=volume, affine=affine))

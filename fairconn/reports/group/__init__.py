@@ -9,19 +9,19 @@ from fairconn.reports.group.results import Results
 from fairconn.reports.page import write_page
 
 SECTIONS = {
-    "Findings": findings.section,
-    "People": findings.people,
-    "Cohort QC": cohort.section,
-    "Accuracy": accuracy.section,
-    "Pipelines": accuracy.grid,
-    "Regions": maps.regions,
-    "Patterns": maps.patterns,
-    "Fairness": fairness.section,
-    "Training population": retraining.population,
-    "Mitigation": retraining.mitigation,
-    "Learned and true patterns": retraining.similarity,
-    "Preprocessing by group": fairness.preprocessing,
-    "Methods": methods.section,
+    "Findings": findings.findings_section,
+    "People": findings.people_section,
+    "Cohort QC": cohort.quality_section,
+    "Accuracy": accuracy.accuracy_section,
+    "Pipelines": accuracy.grid_section,
+    "Regions": maps.regions_section,
+    "Patterns": maps.patterns_section,
+    "Fairness": fairness.fairness_section,
+    "Training population": retraining.population_section,
+    "Mitigation": retraining.mitigation_section,
+    "Learned and true patterns": retraining.similarity_section,
+    "Preprocessing by group": fairness.preprocessing_section,
+    "Methods": methods.methods_section,
 }
 
 

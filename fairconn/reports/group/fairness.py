@@ -1,6 +1,6 @@
 """The audit: gaps, balance, and predictions by group."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,11 @@ import pandas as pd
 from fairconn.models.matching.balance import BALANCED
 from fairconn.reports import svg
 from fairconn.reports.group.findings import ALPHA, METRIC_NAMES
+from fairconn.reports.group.groups import FOCAL_COLOUR, REFERENCE_COLOUR, GroupNames, group_names
 from fairconn.reports.group.results import MOST_DETAILS, Results
 from fairconn.reports.page import Block, Caution, Figure, Picker, Table
 
-_SHOWN = [
+_SHOWN_COLUMNS = [
     "target",
     "n_pairs",
     "focal",
@@ -25,8 +26,8 @@ _SHOWN = [
     "p_swap",
     "detectable_gap",
 ]
-_CALIBRATION = ["calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_q"]
-_MEANING = {
+_CALIBRATION_COLUMNS = ["target", "calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_q"]
+_METRIC_MEANINGS = {
     "pcod": (
         "A positive gap means that the model predicts the focal group worse. constant_gap is that of a predictor "
         "without connectivity."
@@ -35,135 +36,163 @@ _MEANING = {
         "A positive gap means that the model predicts the focal group worse. The adjusted gap puts both groups on "
         "one scale."
     ),
-    "shift": "A positive gap means that the model predicts higher for the focal group, among people with the same "
-    "observed score. That is not miscalibration: where the groups differ in mean, even a perfect model has such a "
-    "gap. The calibration gap is observed minus expected for the focal group, among people with the same prediction.",
+    "shift": (
+        "A positive gap means that the model predicts higher for the focal group, among people with the same "
+        "observed score. That is not miscalibration: where the groups differ in mean, even a perfect model has such "
+        "a gap. The calibration gap is observed minus expected for the focal group, among people with the same "
+        "prediction."
+    ),
 }
 _MOST_VARIABLES = 12
+_MOST_PREPROCESSING_ROWS = 200
+# The balance plot reaches at least this far to either side, so that it shows the limits of good balance.
+_LEAST_BALANCE_SPAN = 0.15
 
 
-def section(results: Results) -> Iterator[Block]:
-    if not results.audit:
+def fairness_section(results: Results) -> Iterator[Block]:
+    """Show each comparison's gaps, and the matching behind them."""
+    if results.audit is None:
         return
-    if (hidden := len(results.audit.labels) - len(results.comparisons)) > 0:
-        yield Caution(f"The comparisons with the smallest q are drawn. The other {hidden} are in fairness.tsv.")
-    yield Picker(
-        "Comparison",
-        {name: list(_comparison(results, name, rows)) for name, rows in results.by_comparison("fairness")},
+    n_hidden = len(results.audit.labels) - len(results.comparisons)
+    if n_hidden > 0:
+        yield Caution(f"The comparisons with the smallest q are drawn. The other {n_hidden} are in fairness.tsv.")
+    options = {}
+    for comparison, gaps in results.by_comparison("fairness"):
+        options[comparison] = list(_comparison_blocks(results, comparison, gaps))
+    yield Picker("Comparison", options)
+
+
+def preprocessing_section(results: Results) -> Iterator[Block]:
+    """Show exclusion, time kept and motion in each compared group."""
+    table = results.table("preprocessing" if results.prediction else "qc_groups")
+    if table.empty:
+        return
+    yield (
+        "Censoring can remove groups unequally, before any model is fitted. These are means over everybody who "
+        "was scanned."
     )
+    yield Table(table.head(_MOST_PREPROCESSING_ROWS), "`excluded` is a share, and smd is the standardised difference.")
 
 
-def _comparison(results: Results, name: str, rows: pd.DataFrame) -> Iterator[Block]:
-    def own(table: str) -> pd.DataFrame:
-        return results.table(table)[results.table(table)["comparison"] == name]
-
-    labels, diagnostics, metrics = results.audit.labels[name], own("diagnostics"), dict[str, list[Block]]()
-    for metric, title in METRIC_NAMES.items():
-        shown = rows[rows["metric"] == metric].set_index("target").loc[results.targets].reset_index()
-        table = shown[_SHOWN].dropna(axis=1, how="all")
-        if metric == "shift" and len(diagnostics):
-            table = table.drop(columns=["constant_gap"], errors="ignore").merge(
-                diagnostics[["target", *_CALIBRATION]], how="left"
-            )
-        caption = (
-            "Each matched group's value, and the adjusted gap with its 95% interval. Grey is where 95% of label "
-            "swaps fall."
-        )
-        metrics[title] = [
-            Figure(f"gaps_{name}_{metric}", _gap_plots(shown, title, labels), caption, shown),
-            Table(table, _MEANING[metric]),
-        ]
-    yield Picker("Metric", metrics)
-    first = rows[rows["metric"] == "pcod"]
-    for reason, lost in first.dropna(subset="reason").groupby("reason"):
-        yield Caution(f"Not estimable for {', '.join(lost['target'])}: {reason}.")
-    if len(uneven := first[first["imbalanced"] & first["reason"].isna()]):
-        yield Caution(
-            f"A standardised difference over {BALANCED} remains after matching for: {', '.join(uneven['target'])}."
-        )
-    if len(split := diagnostics[diagnostics["metrics_disagree"].astype(bool)]):
-        yield (
-            f"Predictive COD and r point to different groups for: {', '.join(split['target'])}. COD also counts "
-            "shifts and spread."
-        )
-    parts = {
-        table: dict(list(own(table).groupby("target", sort=False)))
-        for table in ("balance", "binned_predictions", "errors")
-    }
-    estimable = first.dropna(subset="gap").sort_values("q", kind="stable")["target"][
-        : MOST_DETAILS // len(results.comparisons)
-    ]
-    if len(estimable):
-        yield Picker(
-            "Target",
-            {
-                target: _details(f"{name}_{target}", *(part[target] for part in parts.values()), labels=labels)
-                for target in estimable
-            },
-        )
+def _rows_of(results: Results, table_name: str, comparison: str) -> pd.DataFrame:
+    table = results.table(table_name)
+    return table[table["comparison"] == comparison]
 
 
-def _gap_plots(rows: pd.DataFrame, title: str, labels: Sequence[str]) -> str:
-    at, significant = np.arange(len(rows)), rows["q"] <= ALPHA
-    values = svg.Plot(svg.span(rows["focal"], rows["reference"], 0), list(rows["target"]), title, width=290)
-    values.rule(x=0)
-    values.segments(rows["focal"], at, rows["reference"], at, svg.GREY, width=1)
-    values.points(rows["reference"], at, svg.BLUE, f"{labels[1]} (reference)")
-    values.points(rows["focal"], at, svg.ORANGE, f"{labels[0]} (focal)")
-    limits = svg.span(rows[["ci_low", "ci_high", "null_low", "null_high", "adjusted_gap"]], 0)
-    gaps = svg.Plot(limits, [""] * len(rows), f"gap in {title}", width=330)
-    gaps.segments(rows["null_low"], at, rows["null_high"], at, "#dddddd", width=12)
-    gaps.rule(x=0)
-    for chosen, colour, label in (
-        (significant, svg.RED, f"q <= {ALPHA}"),
-        (~significant, svg.INK, "no gap found"),
-    ):
-        gaps.segments(rows["ci_low"].where(chosen), at, rows["ci_high"], at, colour)
-        gaps.points(rows["adjusted_gap"].where(chosen), at, colour, label)
-    return svg.draw(values, gaps, columns=2)
+def _comparison_blocks(results: Results, comparison: str, gaps: pd.DataFrame) -> Iterator[Block]:
+    diagnostics = _rows_of(results, "diagnostics", comparison)
+    by_metric: dict[str, list[Block]] = {}
+    for metric, metric_name in METRIC_NAMES.items():
+        shown = gaps[gaps["metric"] == metric].set_index("target").loc[results.targets].reset_index()
+        figure = _gaps_figure(f"gaps_{comparison}_{metric}", shown, metric_name, group_names(results, comparison))
+        by_metric[metric_name] = [figure, _gaps_table(shown, metric, diagnostics)]
+    yield Picker("Metric", by_metric)
+
+    # The metrics share a target's pairs, so the rows of one metric tell of the matching for all.
+    pcod_gaps = gaps[gaps["metric"] == "pcod"]
+    yield from _caveats(pcod_gaps, diagnostics)
+
+    estimable = pcod_gaps.dropna(subset="gap").sort_values("q", kind="stable")
+    targets = list(estimable["target"].head(MOST_DETAILS // len(results.comparisons)))
+    if targets:
+        yield _matching_details(results, comparison, targets)
 
 
-def _details(
-    name: str, balance: pd.DataFrame, bins: pd.DataFrame, errors: pd.DataFrame, *, labels: Sequence[str]
-) -> list[Block]:
-    shown = balance.loc[balance["smd_before"].abs().nlargest(_MOST_VARIABLES).index.union(balance.index[:1])]
-    at = np.arange(len(shown))
-    matching = svg.Plot(
-        svg.span(shown[["smd_before", "smd_after"]], -0.15, 0.15),
-        list(shown["variable"]),
-        "standardised difference",
-        width=290,
-        height=240,
+def _gaps_figure(name: str, gaps: pd.DataFrame, metric_name: str, names: GroupNames) -> Figure:
+    """Draw one row for each target: the groups' values on the left, and their gap on the right."""
+    positions = np.arange(len(gaps))
+
+    values_plot = svg.Plot(svg.span(gaps["focal"], gaps["reference"], 0), list(gaps["target"]), metric_name, width=290)
+    values_plot.rule(x=0)
+    values_plot.segments(gaps["focal"], positions, gaps["reference"], positions, svg.GREY, width=1)
+    values_plot.points(gaps["reference"], positions, REFERENCE_COLOUR, f"{names.reference} (reference)")
+    values_plot.points(gaps["focal"], positions, FOCAL_COLOUR, f"{names.focal} (focal)")
+
+    limits = svg.span(gaps[["ci_low", "ci_high", "null_low", "null_high", "adjusted_gap"]], 0)
+    gaps_plot = svg.Plot(limits, [""] * len(gaps), f"gap in {metric_name}", width=330)
+    gaps_plot.segments(gaps["null_low"], positions, gaps["null_high"], positions, svg.LIGHT_GREY, width=12)
+    gaps_plot.rule(x=0)
+    significant = gaps["q"] <= ALPHA
+    for chosen, colour, label in [(significant, svg.RED, f"q <= {ALPHA}"), (~significant, svg.INK, "no gap found")]:
+        gaps_plot.segments(gaps["ci_low"].where(chosen), positions, gaps["ci_high"], positions, colour)
+        gaps_plot.points(gaps["adjusted_gap"].where(chosen), positions, colour, label)
+
+    caption = (
+        "Each matched group's value, and the adjusted gap with its 95% interval. Grey is where 95% of label swaps fall."
     )
-    for limit in (-BALANCED, BALANCED):
-        matching.rule(x=limit)
-    matching.points(shown["smd_before"], at, svg.GREY, "before")
-    matching.points(shown["smd_after"], at, svg.GREEN, "after matching")
-    limits = svg.span(bins[["observed", "predicted"]])
-    scatter = svg.Plot(limits, limits, "observed", "predicted", width=280, height=240)
-    scatter.line(limits, limits, svg.GREY)
-    for group, colour, label in zip(("focal", "reference"), (svg.ORANGE, svg.BLUE), labels, strict=True):
-        points = bins[bins["group"] == group]
-        scatter.line(points["observed"], points["predicted"], colour)
-        scatter.points(points["observed"], points["predicted"], colour, label, 7)
+    return Figure(name, svg.draw(values_plot, gaps_plot, columns=2), caption, gaps)
+
+
+def _gaps_table(gaps: pd.DataFrame, metric: str, diagnostics: pd.DataFrame) -> Table:
+    table = gaps[_SHOWN_COLUMNS].dropna(axis=1, how="all")
+    if metric == "shift" and not diagnostics.empty:
+        table = table.drop(columns="constant_gap", errors="ignore")
+        table = table.merge(diagnostics[_CALIBRATION_COLUMNS], how="left")
+    return Table(table, _METRIC_MEANINGS[metric])
+
+
+def _caveats(gaps: pd.DataFrame, diagnostics: pd.DataFrame) -> Iterator[Block]:
+    """Name the targets whose gaps are missing, or must be read with care."""
+    for reason, not_estimable in gaps.dropna(subset="reason").groupby("reason"):
+        yield Caution(f"Not estimable for {', '.join(not_estimable['target'])}: {reason}.")
+    imbalanced = gaps[gaps["imbalanced"] & gaps["reason"].isna()]
+    if not imbalanced.empty:
+        targets = ", ".join(imbalanced["target"])
+        yield Caution(f"A standardised difference over {BALANCED} remains after matching for: {targets}.")
+    disagreeing = diagnostics[diagnostics["metrics_disagree"].astype(bool)]
+    if not disagreeing.empty:
+        targets = ", ".join(disagreeing["target"])
+        yield f"Predictive COD and r point to different groups for: {targets}. COD also counts shifts and spread."
+
+
+def _matching_details(results: Results, comparison: str, targets: list[str]) -> Picker:
+    """For each target, show the balance, each group's predictions, and the parts of each group's error."""
+    balance_by_target = _rows_of(results, "balance", comparison).groupby("target")
+    bins_by_target = _rows_of(results, "binned_predictions", comparison).groupby("target")
+    errors_by_target = _rows_of(results, "errors", comparison).groupby("target")
+    names = group_names(results, comparison)
     caption = (
         "Balance of the variables that differed most. Predicted against observed, as means over bins of matched people."
     )
-    figure = Figure(f"matching_{name}", svg.draw(matching, scatter, columns=2), caption, pd.concat([shown, bins]))
-    return [
-        figure,
-        Table(
-            errors.drop(columns=["comparison", "target"]),
-            "mse = shift squared + both variances - 2 covariance.",
-        ),
-    ]
+    options: dict[str, list[Block]] = {}
+    for target in targets:
+        balance = _most_different(balance_by_target.get_group(target))
+        bins = bins_by_target.get_group(target)
+        errors = errors_by_target.get_group(target).drop(columns=["comparison", "target"])
+        drawing = svg.draw(_balance_plot(balance), _predictions_plot(bins, names), columns=2)
+        options[target] = [
+            Figure(f"matching_{comparison}_{target}", drawing, caption, pd.concat([balance, bins])),
+            Table(errors, "mse = shift squared + both variances - 2 covariance."),
+        ]
+    return Picker("Target", options)
 
 
-def preprocessing(results: Results) -> Iterator[Block]:
-    table = results.table("preprocessing" if results.prediction else "qc_groups")
-    if len(table):
-        yield (
-            "Censoring can remove groups unequally, before any model is fitted. These are means over everybody who "
-            "was scanned."
-        )
-        yield Table(table[:200], "`excluded` is a share, and smd is the standardised difference.")
+def _most_different(balance: pd.DataFrame) -> pd.DataFrame:
+    """Keep the variables that differed most before matching, and the target, which is the first row."""
+    largest = balance["smd_before"].abs().nlargest(_MOST_VARIABLES)
+    return balance.loc[largest.index.union(balance.index[:1])]
+
+
+def _balance_plot(balance: pd.DataFrame) -> svg.Plot:
+    positions = np.arange(len(balance))
+    limits = svg.span(balance[["smd_before", "smd_after"]], -_LEAST_BALANCE_SPAN, _LEAST_BALANCE_SPAN)
+    plot = svg.Plot(limits, list(balance["variable"]), "standardised difference", width=290, height=240)
+    plot.rule(x=-BALANCED)
+    plot.rule(x=BALANCED)
+    plot.points(balance["smd_before"], positions, svg.GREY, "before")
+    plot.points(balance["smd_after"], positions, svg.GREEN, "after matching")
+    return plot
+
+
+def _predictions_plot(bins: pd.DataFrame, names: GroupNames) -> svg.Plot:
+    limits = svg.span(bins[["observed", "predicted"]])
+    plot = svg.Plot(limits, limits, "observed", "predicted", width=280, height=240)
+    plot.line(limits, limits, svg.GREY)  # where perfect predictions would lie
+    for group, colour, label in [
+        ("focal", FOCAL_COLOUR, names.focal),
+        ("reference", REFERENCE_COLOUR, names.reference),
+    ]:
+        rows = bins[bins["group"] == group]
+        plot.line(rows["observed"], rows["predicted"], colour)
+        plot.points(rows["observed"], rows["predicted"], colour, label, size=7)
+    return plot

@@ -1,149 +1,33 @@
 """The findings in plain sentences, for the report's opening and for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from fairconn.errors import listed
+from fairconn.io.analysis_record import PredictionRecord
 from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
+from fairconn.reports.group.groups import GroupNames, group_names
 from fairconn.reports.group.results import Results
 from fairconn.reports.page import Block, Bullets, Caution, Table
 
 ALPHA = 0.05
 METRIC_NAMES = {"pcod": "predictive COD", "r": "r", "shift": "shift"}
 
+# With more targets than this, a count comes before their sentences.
+_FEW_TARGETS = 3
+# Numbers that lie closer than this would print alike, at two decimals.
+_SAME_WHEN_PRINTED = 0.005
 
-def _q(value: float) -> str:
-    return "q < 0.001" if value < 0.001 else f"q = {value:.3f}"
-
-
-def _limited(sentences: list[str], most: int, table: str) -> list[str]:
-    return sentences[:most] + [f"{len(sentences) - most} more are in {table}."] * (len(sentences) > most)
-
-
-def list_findings(results: Results, most: int = 16) -> list[str]:
-    found = [] if results.prediction else _cohort(results)
-    return (
-        found
-        + (_prediction(results, most) if results.prediction else [])
-        + (_gaps(results, most) if results.audit else [])
-    )
+_Row = Mapping[Hashable, Any]
 
 
-def _cohort(results: Results) -> list[str]:
-    sentences = []
-    for row in results.table("qc_strategies").to_dict("records"):
-        text = (
-            f"{row['strategy']}: {row['included']} of {row['scanned']} people have a connectome, and "
-            f"{row['outlying']} of those are outlying."
-        )
-        if pd.notna(row["median_abs_qcfc"]):
-            text += (
-                f" The median |QC-FC| is {row['median_abs_qcfc']:.3f}, where chance alone gives {row['by_chance']:.3f}."
-            )
-        sentences.append(text)
-    return sentences
-
-
-def _prediction(results: Results, most: int) -> list[str]:
-    accuracy = results.table("accuracy").sort_values(["predictable", "r"], ascending=False, kind="stable")
-    tested, sentences = accuracy["p"].notna().any(), []
-    beyond = " beyond the confounds" * bool(
-        results.prediction.settings["confounds"] and results.prediction.settings["deconfound"] != "none"
-    )
-    for row in accuracy.to_dict("records"):
-        numbers = f"r = {row['r']:.2f}" + (
-            f", {row['partial_r']:.2f} with the confounds refitted" if "partial_r" in row else ""
-        )
-        if pd.isna(row["p"]):
-            sentences.append(f"{row['target']}: {numbers} in {row['n']} people; not tested.")
-            continue
-        verdict = f"is predictable{beyond}" if row["predictable"] else "is not shown to be predictable"
-        if row["q"] <= ALPHA and not row["predictable"]:
-            verdict = f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
-        sentences.append(
-            f"{row['target']} {verdict} ({numbers}; chance reaches {row['null_r_95']:.2f}; {_q(row['q'])}; {row['n']} "
-            "people)."
-        )
-    sentences = _limited(sentences, most, "accuracy.tsv")
-    if tested and len(accuracy) > 3:
-        sentences.insert(
-            0,
-            f"{int(accuracy['predictable'].eq(True).sum())} of {len(accuracy)} targets are predictable from "
-            "connectivity.",
-        )
-    if not tested and results.prediction.splits:
-        sentences.append(
-            "No permutations were run, so no target is called predictable. Add them with --permutations 1000."
-        )
-    if len(regions := results.table("regions")) and regions["p_fwe"].notna().any():
-        counts = regions[regions["p_fwe"] <= ALPHA].groupby("target", sort=False).size().sort_values(ascending=False)
-        found = listed((f"{count} for {target}" for target, count in counts.items()), 5) or "none"
-        sentences.append(
-            f"Regions that predict on their own, corrected over all {regions['region'].nunique()}: {found}."
-        )
-    return sentences
-
-
-def _gap_sentence(row: dict[Any, Any], focal: str, reference: str) -> str:
-    beside = ""
-    if row["metric"] == "shift":
-        claim = (
-            f"{'higher' if row['adjusted_gap'] > 0 else 'lower'} for group {focal} than for group {reference} at the "
-            "same observed score"
-        )
-        beside = " Groups that differ in mean show such a shift even under a perfect model."
-        if pd.notna(row["calibration_gap"]):
-            beside += (
-                f" The calibration gap is {row['calibration_gap']:.2f} ({row['calibration_ci_low']:.2f} to "
-                f"{row['calibration_ci_high']:.2f})."
-            )
-    else:
-        claim = (
-            f"{'less' if row['adjusted_gap'] > 0 else 'more'} accurately for group {focal} than for group {reference}"
-        )
-    caveat = f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})." * bool(
-        row["imbalanced"]
-    )
-    return (
-        f"{row['comparison']}: the model predicts {row['target']} {claim} ({METRIC_NAMES[row['metric']]} gap "
-        f"{row['adjusted_gap']:.2f}, 95% interval {row['ci_low']:.2f} to {row['ci_high']:.2f}; {_q(row['q'])}; "
-        f"{row['n_pairs']} pairs).{beside}{caveat}"
-    )
-
-
-def _gaps(results: Results, most: int) -> list[str]:
-    fairness, found, absent = results.table("fairness"), [], []
-    gaps = fairness[fairness["q"] <= ALPHA].sort_values("q", kind="stable")
-    for row in (
-        gaps.merge(results.table("diagnostics"), "left", ["comparison", "target"]).to_dict("records")
-        if len(gaps)
-        else ()
-    ):
-        found.append(_gap_sentence(row, *results.audit.labels[row["comparison"]]))
-    for comparison, rows in fairness[fairness["metric"] == "pcod"].groupby("comparison", sort=False):
-        if len(quiet := rows[rows["q"] > ALPHA]):
-            low, high = quiet["detectable_gap"].min(), quiet["detectable_gap"].max()
-            reach = f"{low:.2f}" if high - low < 0.005 else f"{low:.2f} to {high:.2f}, by target,"
-            absent.append(
-                f"{comparison}: no gap in predictive COD was found for {listed(quiet['target'], 5)}. That does not "
-                f"show fairness: gaps under {reach} could have been missed."
-                + f" For {listed(quiet['target'][quiet['imbalanced']], 3)}, the groups still differ after matching."
-                * bool(quiet["imbalanced"].any())
-            )
-        if len(lost := rows[rows["adjusted_gap"].isna()]):
-            absent.append(f"{comparison}: not estimable for {listed(lost['target'], 5)} ({lost['reason'].iloc[0]}).")
-        elif rows["p"].isna().all():
-            absent.append(
-                f"{comparison}: this matching method has no valid test, so the gaps are given without p-values."
-            )
-    return _limited(found, most, "fairness.tsv") + _limited(absent, most, "fairness.tsv")
-
-
-def section(results: Results) -> Iterator[Block]:
+def findings_section(results: Results) -> Iterator[Block]:
+    """List the findings, and say how far they reach."""
     yield Bullets(list_findings(results))
-    if results.prediction and results.prediction.settings["confounds"] and results.prediction.draws is not None:
+    prediction = results.prediction
+    if prediction and prediction.settings["confounds"] and prediction.draws is not None:
         yield (
             "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured "
             "confound can produce it."
@@ -155,8 +39,172 @@ def section(results: Results) -> Iterator[Block]:
         )
 
 
-def people(results: Results) -> Iterator[Block]:
+def people_section(results: Results) -> Iterator[Block]:
+    """Count the people who were scanned, dropped and analysed."""
+    if results.prediction is None:
+        return
+    steps, counts = zip(*results.prediction.steps, strict=True)
+    yield Table({"people": counts, "who": steps}, "people.tsv names them.")
+    for note in results.prediction.notes:
+        yield Caution(note)
+
+
+def list_findings(results: Results, most: int = 16) -> list[str]:
+    """Say what an analysis found: its accuracy and gaps, or else the cohort's QC.
+
+    Parameters
+    ----------
+    results : Results
+        The analysis.
+    most : int
+        The most sentences of each kind: on targets, on gaps that were found, and on gaps that were not.
+    """
     if results.prediction:
-        steps, counts = zip(*results.prediction.steps, strict=True)
-        yield Table({"people": counts, "who": steps}, "people.tsv names them.")
-        yield from map(Caution, results.prediction.notes)
+        sentences = _prediction_findings(results, results.prediction, most)
+    else:
+        sentences = [_strategy_sentence(row) for row in results.table("qc_strategies").to_dict("records")]
+    if results.audit:
+        sentences += _at_most(most, _found_gaps(results), "fairness.tsv")
+        sentences += _at_most(most, _absent_gaps(results.table("fairness")), "fairness.tsv")
+    return sentences
+
+
+def _at_most(most: int, sentences: list[str], table_name: str) -> list[str]:
+    if len(sentences) <= most:
+        return sentences
+    return [*sentences[:most], f"{len(sentences) - most} more are in {table_name}."]
+
+
+def _format_q(q: float) -> str:
+    return "q < 0.001" if q < 0.001 else f"q = {q:.3f}"
+
+
+def _strategy_sentence(row: _Row) -> str:
+    """Describe a row of qc_strategies.tsv."""
+    text = (
+        f"{row['strategy']}: {row['included']} of {row['scanned']} people have a connectome, and "
+        f"{row['outlying']} of those are outlying."
+    )
+    if pd.notna(row["median_abs_qcfc"]):
+        text += f" The median |QC-FC| is {row['median_abs_qcfc']:.3f}, where chance alone gives {row['by_chance']:.3f}."
+    return text
+
+
+def _prediction_findings(results: Results, prediction: PredictionRecord, most: int) -> list[str]:
+    accuracy = results.table("accuracy").sort_values(["predictable", "r"], ascending=False, kind="stable")
+    tested = accuracy["p"].notna().any()
+    deconfounded = bool(prediction.settings["confounds"]) and prediction.settings["deconfound"] != "none"
+
+    sentences = []
+    if tested and len(accuracy) > _FEW_TARGETS:
+        n_predictable = int(accuracy["predictable"].eq(True).sum())
+        sentences.append(f"{n_predictable} of {len(accuracy)} targets are predictable from connectivity.")
+    by_target = [_target_sentence(row, deconfounded) for row in accuracy.to_dict("records")]
+    sentences += _at_most(most, by_target, "accuracy.tsv")
+    if not tested and prediction.splits:
+        sentences.append(
+            "No permutations were run, so no target is called predictable. Add them with --permutations 1000."
+        )
+    regions = results.table("regions")
+    if not regions.empty and regions["p_fwe"].notna().any():
+        sentences.append(_regions_sentence(regions))
+    return sentences
+
+
+def _target_sentence(row: _Row, deconfounded: bool) -> str:
+    """Describe a row of accuracy.tsv."""
+    accuracy = f"r = {row['r']:.2f}"
+    if "partial_r" in row:
+        accuracy += f", {row['partial_r']:.2f} with the confounds refitted"
+    if pd.isna(row["p"]):
+        return f"{row['target']}: {accuracy} in {row['n']} people; not tested."
+
+    if row["predictable"]:
+        verdict = "is predictable beyond the confounds" if deconfounded else "is predictable"
+    elif row["q"] <= ALPHA:
+        verdict = f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
+    else:
+        verdict = "is not shown to be predictable"
+    evidence = f"{accuracy}; chance reaches {row['null_r_95']:.2f}; {_format_q(row['q'])}; {row['n']} people"
+    return f"{row['target']} {verdict} ({evidence})."
+
+
+def _regions_sentence(regions: pd.DataFrame) -> str:
+    significant = regions[regions["p_fwe"] <= ALPHA]
+    counts = significant.groupby("target", sort=False).size().sort_values(ascending=False)
+    by_target = listed([f"{count} for {target}" for target, count in counts.items()], most=5)
+    n_regions = regions["region"].nunique()
+    return f"Regions that predict on their own, corrected over all {n_regions}: {by_target or 'none'}."
+
+
+def _found_gaps(results: Results) -> list[str]:
+    """Describe each significant gap, the clearest first."""
+    fairness = results.table("fairness")
+    gaps = fairness[fairness["q"] <= ALPHA].sort_values("q", kind="stable")
+    if gaps.empty:
+        return []
+    gaps = gaps.merge(results.table("diagnostics"), how="left", on=["comparison", "target"])
+    return [_gap_sentence(row, group_names(results, row["comparison"])) for row in gaps.to_dict("records")]
+
+
+def _gap_sentence(row: _Row, names: GroupNames) -> str:
+    """Describe a row of fairness.tsv, joined with its diagnostics.
+
+    A positive gap means that the focal group is predicted worse or, for a shift, higher.
+    """
+    groups = f"for group {names.focal} than for group {names.reference}"
+    if row["metric"] == "shift":
+        direction = "higher" if row["adjusted_gap"] > 0 else "lower"
+        claim = f"{direction} {groups} at the same observed score"
+    else:
+        direction = "less" if row["adjusted_gap"] > 0 else "more"
+        claim = f"{direction} accurately {groups}"
+    evidence = (
+        f"{METRIC_NAMES[row['metric']]} gap {row['adjusted_gap']:.2f}, 95% interval {row['ci_low']:.2f} to "
+        f"{row['ci_high']:.2f}; {_format_q(row['q'])}; {row['n_pairs']} pairs"
+    )
+    text = f"{row['comparison']}: the model predicts {row['target']} {claim} ({evidence})."
+
+    if row["metric"] == "shift":
+        text += " Groups that differ in mean show such a shift even under a perfect model."
+        if pd.notna(row["calibration_gap"]):
+            interval = f"{row['calibration_ci_low']:.2f} to {row['calibration_ci_high']:.2f}"
+            text += f" The calibration gap is {row['calibration_gap']:.2f} ({interval})."
+    if row["imbalanced"]:
+        text += f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})."
+    return text
+
+
+def _absent_gaps(fairness: pd.DataFrame) -> list[str]:
+    """Say where no gap in predictive COD was found, estimated or tested."""
+    sentences = []
+    for comparison, rows in fairness[fairness["metric"] == "pcod"].groupby("comparison", sort=False):
+        not_significant = rows[rows["q"] > ALPHA]
+        if not not_significant.empty:
+            sentences.append(f"{comparison}: {_no_gap_sentence(not_significant)}")
+        not_estimable = rows[rows["adjusted_gap"].isna()]
+        if not not_estimable.empty:
+            targets = listed(not_estimable["target"], most=5)
+            sentences.append(f"{comparison}: not estimable for {targets} ({not_estimable['reason'].iloc[0]}).")
+        elif rows["p"].isna().all():
+            sentences.append(
+                f"{comparison}: this matching method has no valid test, so the gaps are given without p-values."
+            )
+    return sentences
+
+
+def _no_gap_sentence(rows: pd.DataFrame) -> str:
+    """Name the targets without a significant gap, and the size of gap that could have been missed."""
+    smallest = rows["detectable_gap"].min()
+    largest = rows["detectable_gap"].max()
+    detectable = f"{smallest:.2f}"
+    if largest - smallest >= _SAME_WHEN_PRINTED:
+        detectable += f" to {largest:.2f}, by target,"
+    text = (
+        f"no gap in predictive COD was found for {listed(rows['target'], most=5)}. That does not show fairness: "
+        f"gaps under {detectable} could have been missed."
+    )
+    imbalanced = rows["target"][rows["imbalanced"]]
+    if not imbalanced.empty:
+        text += f" For {listed(imbalanced, most=3)}, the groups still differ after matching."
+    return text

@@ -5,42 +5,58 @@ from typing import Any
 
 from fairconn.io.analysis_record import PredictionRecord
 from fairconn.models.prediction.fitting import get_solver
+from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
 from fairconn.models.prediction.selection import selection_rule
+from fairconn.reports.group.findings import ALPHA
 from fairconn.reports.group.results import Results
-from fairconn.reports.methods import counted, describe_recipe, in_words, references
+from fairconn.reports.methods import describe_recipe, references
 from fairconn.reports.page import Block, Bullets
+from fairconn.reports.wording import counted, in_words
 from fairconn.settings.group import MATCHING, MODELS, Prediction
 
+# An atlas is cited where a region's name has its mark.
+_ATLAS_CITATIONS = {"Networks_": "Schaefer et al. 2018", "-lh": "Tian et al. 2020"}
+_REFITTED_INNER_FOLDS = 5
 
-def section(results: Results) -> Iterator[Block]:
-    recipes = [results.prediction.recipe] if results.prediction else results.quality.recipes.values()
-    paragraphs = [describe_recipe(recipe) for recipe in recipes if recipe]
+
+def methods_section(results: Results) -> Iterator[Block]:
+    """Write a paragraph each on the connectomes, the prediction and the audit, and list the papers that they cite."""
+    paragraphs = [describe_recipe(recipe) for recipe in _recipes(results)]
     if results.prediction:
-        paragraphs.append(" ".join(_prediction(results.prediction, len(results.table("grid_tests")) > 0)))
+        has_grid = not results.table("grid_tests").empty
+        paragraphs.append(" ".join(_prediction(results.prediction, has_grid)))
     if results.audit:
-        paragraphs.append(" ".join(_audit(results.audit.settings, results.table("fairness")["p_swap"].notna().any())))
+        has_swaps = results.table("fairness")["p_swap"].notna().any()
+        paragraphs.append(" ".join(_audit(results.audit.settings, has_swaps)))
     yield from paragraphs
-    if cited := references(paragraphs):
+    cited = references(paragraphs)
+    if cited:
         yield Bullets(cited)
 
 
+def _recipes(results: Results) -> list[dict[str, Any]]:
+    """List the recipes behind the connectomes. Those of other tools have none."""
+    if results.prediction:
+        return [results.prediction.recipe] if results.prediction.recipe else []
+    if results.quality:
+        return [recipe for recipe in results.quality.recipes.values() if recipe]
+    return []
+
+
 def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
-    settings, people = record.settings, record.steps[-1][1]
+    settings = record.settings
+    _, n_people = record.steps[-1]
     if not record.source:
         yield (
-            f"Predictions for {people} people were made elsewhere, and audited as given with fairconn "
+            f"Predictions for {n_people} people were made elsewhere, and audited as given with fairconn "
             f"{settings['version']}."
         )
         return
-    atlases = (("Networks_", "Schaefer et al. 2018"), ("-lh", "Tian et al. 2020"))
-    cited = "; ".join(paper for mark, paper in atlases if any(mark in name for name in record.regions))
-    kind, related = settings["kind"].replace("pearson", "Pearson"), record.families < people
-    yield (
-        f"With fairconn {settings['version']}, we predicted {counted(len(settings['targets']), 'target')} in {people} "
-        f"people from the Fisher-z {kind} correlations among {len(record.regions)} "
-        f"regions{f' ({cited})' * bool(cited)}."
-    )
-    if related:
+
+    targets = counted(len(settings["targets"]), "target")
+    yield f"With fairconn {settings['version']}, we predicted {targets} in {n_people} people from {_edges(record)}."
+    has_relatives = record.families < n_people
+    if has_relatives:
         yield (
             f"Relatives, one person's sessions and copies of a scan made {record.families} groups, which were "
             "never split."
@@ -48,23 +64,14 @@ def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
     if settings["apply_model"]:
         yield "The model and its confound fit were learned on another cohort and applied unchanged."
     else:
-        yield from _fitting(settings, record.splits, "family" if settings["families"] else "person")
+        yield from _fitting(record)
     if record.draws:
-        limits = ["kept those groups whole"] * related + [f"stayed within {in_words(record.blocks)}"] * bool(
-            record.blocks
-        )
-        restricted = f" that {in_words(limits)} (Winkler et al. 2015)" * bool(limits)
-        yield (
-            f"Accuracy was tested against {record.draws} permutations{restricted}, with FDR over targets "
-            "(Benjamini and Hochberg 1995). A target is predictable at q <= 0.05 and r > 0.15 (Li et al. 2022)."
-        )
-    if settings["regionwise"]:
-        tests = f", with {record.region_draws} permutations and the maximum statistic over regions" * bool(
-            record.region_draws
-        )
-        yield (
-            f"Each region's edges were also used alone (Wu et al. 2021), by {MODELS[record.regionwise_model]}{tests}."
-        )
+        yield from _permutations(record, has_relatives)
+    if record.regionwise_model:
+        method = MODELS[record.regionwise_model]
+        if record.region_draws:
+            method += f", with {record.region_draws} permutations and the maximum statistic over regions"
+        yield f"Each region's edges were also used alone (Wu et al. 2021), by {method}."
     if has_grid:
         yield (
             "Pipelines were compared on the same folds by the resampled t-test, with twice the correction of Nadeau "
@@ -72,44 +79,77 @@ def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
         )
 
 
-def _fitting(settings: Mapping[str, Any], n_splits: int, unit: str) -> Iterator[str]:
-    design = f"{counted(settings['repeats'], 'repeat')} of {settings['folds']} folds"
-    if settings["sites"] or settings["fold_columns"]:
-        design = (
-            f"{n_splits} splits that hold out whole sites" if settings["sites"] else f"{n_splits} user-defined folds"
-        )
+def _edges(record: PredictionRecord) -> str:
+    kind = record.settings["kind"].replace("pearson", "Pearson")
+    text = f"the Fisher-z {kind} correlations among {len(record.regions)} regions"
+    citations = []
+    for mark, citation in _ATLAS_CITATIONS.items():
+        if any(mark in region for region in record.regions):
+            citations.append(citation)
+    if citations:
+        text += f" ({'; '.join(citations)})"
+    return text
+
+
+def _fitting(record: PredictionRecord) -> Iterator[str]:
+    settings = record.settings
+    if settings["sites"]:
+        design = f"{record.splits} splits that hold out whole sites"
+    elif settings["fold_columns"]:
+        design = f"{record.splits} user-defined folds"
+    else:
+        design = f"{counted(settings['repeats'], 'repeat')} of {settings['folds']} folds"
     yield f"The model was {MODELS[settings['model']]}, tested in {design}."
+
     if settings["confounds"] and settings["deconfound"] != "none":
-        removed = "targets and edges" if settings["deconfound"] == "both" else "targets"
-        yield (
-            f"Confounds ({in_words(settings['confounds'])}) were fitted on the training rows and removed from "
-            f"{removed}."
-        )
-    model = get_solver(settings["model"])
-    rule = selection_rule(model, Prediction.from_values(settings), regional=False)
+        confounds = in_words(settings["confounds"])
+        deconfounded = "targets and edges" if settings["deconfound"] == "both" else "targets"
+        yield f"Confounds ({confounds}) were fitted on the training rows and removed from {deconfounded}."
+
+    solver = get_solver(settings["model"])
+    rule = selection_rule(solver, Prediction.from_values(settings), regional=False)
     if rule is not None:
         yield f"Each training set kept {rule.description}."
-    if settings["svr_c"] and settings["model"] == "svr":
+
+    has_penalty = len(solver.grids(Prediction())[0]) > 1
+    if settings["model"] == "svr" and settings["svr_c"]:
         yield f"C was fixed at {settings['svr_c']:g}."
-    elif len(model.grids(Prediction())[0]) > 1:
-        unit = "site" if settings["sites"] else unit
-        closed = model.has_closed_form and rule is None
-        inner = (
-            f"in {settings['inner_folds'] or 5} inner folds"
-            if settings["inner_folds"] or not closed
-            else f"by leaving one {unit} out"
-        )
-        yield f"The penalty was tuned within each training set, {inner}."
+    elif has_penalty:
+        inner_folds = _inner_folds(settings, closed_form=solver.has_closed_form and rule is None)
+        yield f"The penalty was tuned within each training set, {inner_folds}."
     yield "Missing edges took the cohort's mean. Patterns follow Haufe et al. 2014."
 
 
-def _audit(settings: Mapping[str, Any], swapped: bool) -> Iterator[str]:
+def _inner_folds(settings: Mapping[str, Any], closed_form: bool) -> str:
+    if settings["inner_folds"]:
+        return f"in {settings['inner_folds']} inner folds"
+    if not closed_form:
+        return f"in {_REFITTED_INNER_FOLDS} inner folds"
+    if settings["sites"]:
+        return "by leaving one site out"
+    if settings["families"]:
+        return "by leaving one family out"
+    return "by leaving one person out"
+
+
+def _permutations(record: PredictionRecord, has_relatives: bool) -> Iterator[str]:
+    restrictions = []
+    if has_relatives:
+        restrictions.append("kept those groups whole")
+    if record.blocks:
+        restrictions.append(f"stayed within {in_words(record.blocks)}")
+    permutations = f"{record.draws} permutations"
+    if restrictions:
+        permutations += f" that {in_words(restrictions)} (Winkler et al. 2015)"
+    yield f"Accuracy was tested against {permutations}, with FDR over targets (Benjamini and Hochberg 1995)."
+    yield f"A target is predictable at q <= {ALPHA} and r > {LEAST_PREDICTABLE_R} (Li et al. 2022)."
+
+
+def _audit(settings: Mapping[str, Any], has_swaps: bool) -> Iterator[str]:
     variables = in_words([*settings["match_on"], "the target"])
     verb = "equated" if settings["matching"] == "none" else "matched"
-    yield (
-        f"Following Li et al. 2022, groups were {verb} for each target on {variables}, "
-        f"{MATCHING[settings['matching']]}."
-    )
+    method = MATCHING[settings["matching"]]
+    yield f"Following Li et al. 2022, groups were {verb} for each target on {variables}, {method}."
     if settings["matching"] in ("optimal", "per-fold"):
         yield (
             f"Categories matched exactly; pairs differed by at most {settings['max_cost']:g} SD on average and "
@@ -120,7 +160,7 @@ def _audit(settings: Mapping[str, Any], swapped: bool) -> Iterator[str]:
         "deconfounded target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) "
         "and FDR over targets (Benjamini and Hochberg 1995)."
     )
-    if swapped:
+    if has_swaps:
         yield f"The plain gap was also tested by {settings['swaps']} label swaps within pairs, held across the splits."
     if settings["training_population"]:
         shares = in_words([f"{share:.0%}" for share in settings["focal_shares"]])
