@@ -1,6 +1,5 @@
 """The group level's report. Each section is a function of the analysis's results; it holds no participant ID."""
 
-import shutil
 from pathlib import Path
 
 from fairconn.io.analysis import AnalysisFolder
@@ -26,7 +25,16 @@ SECTIONS = {
 
 
 def write_group_report(folder: AnalysisFolder) -> Path:
-    shutil.rmtree(folder.path / "figures", ignore_errors=True)
+    """Draw an analysis's report from its stored results, and give the page's path.
+
+    The figures of an earlier report are removed only after the new ones are written.
+
+    Raises
+    ------
+    ReportError
+        If a section could not be drawn. The rest of the page is written all the same.
+    """
     path = folder.path / "report.html"
-    write_page(path, f"fairconn: {folder.path.name}", SECTIONS, Results(folder), folder.path / "figures")
+    title = f"fairconn: {folder.path.name}"
+    write_page(path, title, SECTIONS, Results(folder), folder.path / "figures", remove_other_files=True)
     return path
