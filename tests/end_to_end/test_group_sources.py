@@ -1,0 +1,61 @@
+"""The group level on connectomes that other tools made."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import scans
+from tests.helpers import read_tsv, run
+
+
+def save_two_sessions(root, cohort):
+    """Write 80 simulated people as XCP-D would for ABCD. Their signal is 1000 higher in the second session."""
+    people = cohort.people[:80]
+    events = {"00A": "baseline_year_1_arm_1", "02A": "2_year_follow_up_y_arm_1"}
+    tables = []
+    for number, (session, event) in enumerate(events.items()):
+        tables.append(people.assign(eventname=event, signal=people["signal"] + 1000 * number))
+        matrices = cohort.matrices(seed=number)[:80]
+        for person, matrix in zip(people["participant_id"], matrices, strict=True):
+            name = f"{person}_ses-{session}_task-rest_seg-A_stat-pearsoncorrelation_relmat.tsv"
+            folder = root / person / f"ses-{session}" / "func"
+            scans.save_table(folder / name, pd.DataFrame(matrix, columns=cohort.regions))
+    scans.save_table(root / "participants.tsv", pd.concat(tables))
+
+
+@pytest.mark.slow
+def test_sessions_share_a_fold_unless_one_is_chosen(study, cohort, tmp_path):
+    root = tmp_path / "xcpd"
+    save_two_sessions(root, cohort)
+
+    folder, _ = study("--compare", "group", "B", "A", root=root)
+    predictions = read_tsv(folder / "predictions.tsv").query("target == 'signal'")
+    folds = predictions.groupby("participant_id")["fold"]
+    assert (folds.size() == 2).all()
+    assert (folds.nunique() == 1).all()
+    first_mean, second_mean = predictions.groupby("session")["observed"].mean()
+    assert second_mean - first_mean == pytest.approx(1000)
+    assert read_tsv(folder / "fairness.tsv")["p"].notna().all()
+
+    folder, _ = study("--session-label", "baselineYear1Arm1", root=root)
+    assert list(read_tsv(folder / "accuracy.tsv")["n"]) == [80, 80]
+
+
+def test_cohort_qc_finds_motion_and_an_outlier(dataset, cohort, tmp_path):
+    matrices = cohort.matrices()
+    matrices[7] = np.corrcoef(np.random.default_rng(0).standard_normal((20, 300)))
+    archive = tmp_path / "all.npz"
+    np.savez(archive, **dict(zip(cohort.people["participant_id"], matrices, strict=True)))
+    atlas = dataset / "atlas-Simulated_dseg.nii.gz"
+    run(
+        dataset, tmp_path / "out", "group", "--connectomes", archive, "--motion-column", "motion", "--atlas-file", atlas
+    )
+
+    folder = tmp_path / "out/group/main"
+    edges = np.arctanh(matrices[:, *np.triu_indices(20, 1)])
+    with_motion = np.corrcoef(cohort.people["motion"], edges.T)[0, 1:]
+    summary = read_tsv(folder / "qc_strategies.tsv")
+    assert summary["median_abs_qcfc"].item() == pytest.approx(np.median(np.abs(with_motion)), abs=1e-5)
+    assert summary["distance_dependence"].notna().all()
+    assert list(read_tsv(folder / "qc_people.tsv").query("outlying")["participant_id"]) == ["sub-008"]
+    assert "sub-008" not in (folder / "report.html").read_text()
