@@ -7,7 +7,8 @@ from pathlib import Path
 from fairconn.errors import UsageError
 from fairconn.settings.declare import Settings, setting
 
-_GIGABYTES = {"K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10}
+_GIGABYTES_PER_UNIT = {"K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10}
+_MEMORY_SIZE = re.compile(r"(?P<number>\d+(?:\.\d+)?) *(?P<unit>[KMGT]?)I?B?")
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,15 @@ class Execution(Settings):
     reports_only: bool = setting(False, "Redraw the reports from the results in OUTPUT.")
 
     def check(self) -> None:
+        """Refuse a memory size that cannot be read."""
         if self.mem is not None:
             gigabytes(self.mem)
 
 
 def gigabytes(size: str) -> float:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)I?B?", size.upper())
-    if not match or float(match[1]) == 0:
+    """Read a memory size such as ``8G``, ``1.5 GiB`` or ``8000``, in GB of 2^30 bytes. A bare number is MB."""
+    match = _MEMORY_SIZE.fullmatch(size.upper())
+    if match is None or float(match["number"]) == 0:
         raise UsageError(f"--mem takes a size such as 8G or 8000 (MB); found {size!r}.")
-    return float(match[1]) * _GIGABYTES[match[2] or "M"]
+    unit = match["unit"] or "M"
+    return float(match["number"]) * _GIGABYTES_PER_UNIT[unit]

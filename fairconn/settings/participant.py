@@ -8,6 +8,14 @@ from fairconn.settings.declare import Settings, setting
 from fairconn.settings.presets import PRESETS
 from fairconn.settings.strategies import STRATEGIES
 
+# Each kind of connectivity, with its `stat` entity in file names.
+KINDS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
+
+# Standardized DVARS lies near 1, so a larger limit must be meant for the other scale.
+_LARGEST_STANDARDIZED_DVARS = 10
+# A notch that starts under this many breaths a minute was most likely given in Hz.
+_SLOWEST_BREATHING = 1
+
 
 @dataclass(frozen=True)
 class Images(Settings):
@@ -76,14 +84,16 @@ class Censoring(Settings):
     band_stop_max: float = setting(0.0, "Upper edge of that notch, in breaths per minute.", "BPM")
 
     def check(self) -> None:
+        """Refuse unreadable dummy scans, a notch without a band, and a DVARS limit on the wrong scale."""
         if self.dummy_scans != "auto" and not self.dummy_scans.isdigit():
             raise UsageError(f"--dummy-scans takes a number of frames or `auto`; found {self.dummy_scans!r}.")
-        if (self.band_stop_min or self.band_stop_max) and not 1 < self.band_stop_min < self.band_stop_max:
+        has_notch = self.band_stop_min or self.band_stop_max
+        if has_notch and not _SLOWEST_BREATHING < self.band_stop_min < self.band_stop_max:
             raise UsageError(
                 "--band-stop-min must be below --band-stop-max, both in breaths per minute (such as 18.6 and 25.8); "
                 f"found {self.band_stop_min:g} and {self.band_stop_max:g}."
             )
-        if self.dvars_type == "standardized" and self.dvars_thresh > 10:
+        if self.dvars_type == "standardized" and self.dvars_thresh > _LARGEST_STANDARDIZED_DVARS:
             raise UsageError(
                 f"Standardized DVARS lies near 1, so a limit of {self.dvars_thresh:g} would flag nothing. Give "
                 "--dvars-thresh too, such as 1.5."
@@ -91,6 +101,7 @@ class Censoring(Settings):
 
     @property
     def dvars_column(self) -> str:
+        """The confounds table's column for this type of DVARS."""
         return "dvars" if self.dvars_type == "scaled" else "std_dvars"
 
 
@@ -115,11 +126,9 @@ class Denoising(Settings):
     min_dof: float = setting(10.0, "Exclude a run with fewer degrees of freedom; 0 is off.", "N")
 
     def check(self) -> None:
+        """Refuse an empty pass band."""
         if self.upper_bpf and self.lower_bpf >= self.upper_bpf:
             raise UsageError(f"--lower-bpf ({self.lower_bpf:g}) must be below --upper-bpf ({self.upper_bpf:g}).")
-
-
-KINDS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
 
 
 @dataclass(frozen=True)
@@ -136,9 +145,12 @@ class Parcels(Settings):
     min_coverage: float = setting(0.5, "A parcel with a smaller share covered is n/a.", "SHARE", high=1)
 
     def check(self) -> None:
-        # Nodes run in folders of their own. No built-in name has a dot.
-        whole = tuple(str(Path(atlas).expanduser().absolute()) if "." in atlas else atlas for atlas in self.atlases)
-        object.__setattr__(self, "atlases", whole)
+        """Make the paths of atlas files absolute, since nodes run in folders of their own."""
+        atlases = []
+        for atlas in self.atlases:
+            is_file = "." in atlas  # no built-in name has a dot
+            atlases.append(str(Path(atlas).expanduser().absolute()) if is_file else atlas)
+        object.__setattr__(self, "atlases", tuple(atlases))
 
 
 @dataclass(frozen=True)
@@ -171,6 +183,7 @@ class Dense(Settings):
     smoothing: float = setting(0.0, "FWHM of the smoothing of that image. Connectomes are not smoothed.", "MM", high=20)
 
     def check(self) -> None:
+        """Refuse smoothing where no image is written."""
         if self.smoothing and not self.write_dense:
             raise UsageError("--smoothing changes only the dense image. Add --write-dense, or leave it out.")
 

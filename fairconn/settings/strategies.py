@@ -2,21 +2,35 @@
 
 from typing import NamedTuple
 
+# Three translations in mm, and then three rotations in radians.
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _TISSUE = ("white_matter", "csf")
 _GLOBAL = ("global_signal",)
 
 
 class Strategy(NamedTuple):
-    """Signals alone, with their backward differences, and with those and the squares of both."""
+    """A set of nuisance regressors. Signals are named as in fMRIPrep's confounds table.
+
+    Attributes
+    ----------
+    plain : tuple of str
+        Signals that give one regressor each.
+    differenced : tuple of str
+        Signals that give two: the signal and its backward difference.
+    squared : tuple of str
+        Signals that give four: those two, and the squares of both.
+    compcor : int
+        The aCompCor components from each of white matter and CSF. Any at all bring the cosines with them.
+    """
 
     plain: tuple[str, ...] = ()
     differenced: tuple[str, ...] = ()
     squared: tuple[str, ...] = ()
-    compcor: int = 0  # components from each of white matter and CSF, with the cosines
+    compcor: int = 0
 
     @property
     def signals(self) -> tuple[str, ...]:
+        """The signals that the strategy needs, before their expansions."""
         return self.plain + self.differenced + self.squared
 
 
