@@ -9,6 +9,7 @@ from fairconn.settings.simulation import Scans, Simulation
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run the command on these arguments, by default this process's, and give its exit code."""
     return run_command(lambda: _simulate(argv))
 
 
@@ -18,13 +19,16 @@ def _simulate(argv: list[str] | None) -> int:
     for settings in (Simulation, Scans):
         parser.add_settings(settings, settings.title)
     values = parser.values(argv)
-    folder, simulation = values["folder"], Simulation.from_values(values)
+    folder = values["folder"]
+    simulation = Simulation.from_values(values)
+    scans = Scans.from_values(values)
     if folder.exists() and any(folder.iterdir()):
         raise OutputError(f"{folder} is not empty. Give a new folder.")
 
+    # NumPy and the rest load only once the arguments are known to be good.
     from fairconn.simulation.cohort import simulate_cohort
     from fairconn.simulation.dataset import write_dataset
 
-    write_dataset(folder, simulate_cohort(simulation), Scans.from_values(values), simulation.seed)
+    write_dataset(folder, simulate_cohort(simulation), scans, simulation.seed)
     print(f"Simulated {simulation.people} people in {folder}.")
     return 0

@@ -1,8 +1,17 @@
-"""How a setting is declared. Flags, study-file keys, the descriptor and the reference come from this."""
+"""How a setting is declared. Flags, study-file keys, the descriptor and the reference come from this.
+
+To add a setting, add a field to one of the `Settings` classes, and run ``make generated``::
+
+    folds: int = setting(10, "The number of folds.", "N", low=2)
+
+The field's annotation gives its type: ``T`` or ``T | None`` for one value, ``tuple[T, ...]`` for a list, and
+``tuple[tuple[T, ...], ...]`` for a flag that may be repeated. ``T`` is `bool`, `int`, `float`, `str` or `Path`.
+"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from enum import Enum, auto
 from pathlib import Path
 from types import UnionType
 from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
@@ -10,16 +19,36 @@ from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 from fairconn.errors import UsageError, suggest
 
 T = TypeVar("T")
-_DECLARED: dict[type, tuple["Declaration", ...]] = {}
+_DECLARATIONS: dict[type, tuple["Declaration", ...]] = {}
+
+
+class Arity(Enum):
+    """How many values a setting takes."""
+
+    ONE = auto()  # --folds 10
+    LIST = auto()  # --targets age iq
+    REPEATED = auto()  # --compare sex F M --compare site 1 2
 
 
 @dataclass(frozen=True)
 class Declaration:
-    """One setting. `depth` is 0 for a value, 1 for a list, and 2 for a repeatable flag's lists."""
+    """One setting.
+
+    Attributes
+    ----------
+    name : str
+        The field's name, which is also the Python keyword and the study-file key.
+    kind : type
+        The type of each value.
+    arity : Arity
+        How many values there are.
+    default, help, metavar, choices, aliases, low, high
+        As given to `setting`.
+    """
 
     name: str
     kind: type
-    depth: int
+    arity: Arity
     default: Any
     help: str
     metavar: str | tuple[str, ...] | None
@@ -30,19 +59,42 @@ class Declaration:
 
     @property
     def flag(self) -> str:
+        """The setting's name on the command line."""
         return "--" + self.name.replace("_", "-")
 
-    def convert(self, value: Any, depth: int | None = None) -> Any:
-        """The value in the declared type, whether it was typed, read from TOML or passed from Python."""
-        depth = self.depth if depth is None else depth
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        """The words that stand for its values in the help: several for a repeated flag, and otherwise one."""
+        if isinstance(self.metavar, tuple):
+            return self.metavar
+        return (self.metavar or "NAME",)
+
+    def convert(self, value: Any) -> Any:
+        """Check a value and give it the declared type, whether it was typed, read from TOML or passed from Python.
+
+        Lists become tuples, and a single value stands for a list of one.
+
+        Raises
+        ------
+        UsageError
+            If the value has another type, is not among the choices, or lies outside the limits.
+        """
         if value is None and self.default is None:
             return None
-        if depth == 0:
+        if self.arity is Arity.ONE:
             return self._convert_one(value)
-        values = value if isinstance(value, list | tuple) else [value]
-        if self.depth == 2 and depth == 1 and len(values) != len(self.metavar or ()):
-            raise UsageError(f"Each {self.flag} takes {' '.join(self.metavar or ())}; found {value!r}.")
-        return tuple(self.convert(item, depth - 1) for item in values)
+        if self.arity is Arity.LIST:
+            return self._convert_list(value)
+        return tuple(self._convert_occurrence(occurrence) for occurrence in _as_list(value))
+
+    def _convert_occurrence(self, value: Any) -> tuple[Any, ...]:
+        """Convert the values of one use of a repeated flag."""
+        if len(_as_list(value)) != len(self.value_names):
+            raise UsageError(f"Each {self.flag} takes {' '.join(self.value_names)}; found {value!r}.")
+        return self._convert_list(value)
+
+    def _convert_list(self, value: Any) -> tuple[Any, ...]:
+        return tuple(self._convert_one(item) for item in _as_list(value))
 
     def _convert_one(self, value: Any) -> Any:
         if self.kind is bool:
@@ -51,17 +103,15 @@ class Declaration:
             return value
         if value is None or isinstance(value, bool | list | tuple | dict):
             raise UsageError(f"{self.flag} takes one value; found {value!r}.")
+        # Going through text treats all sources alike, so that 2.5 is no more a whole number than "2.5" is.
         text = str(value).strip()
         if self.kind is Path:
             return Path(text).expanduser().absolute()
         if self.kind in (int, float):
             return self._convert_number(text)
-        if not self.choices:
-            return text
-        for choice in self.choices:
-            if choice.casefold() == text.casefold():
-                return choice
-        raise UsageError(f"{self.flag} has no choice {text!r}. {suggest(text, self.choices)}")
+        if self.choices:
+            return self._convert_choice(text)
+        return text
 
     def _convert_number(self, text: str) -> float:
         try:
@@ -75,6 +125,12 @@ class Declaration:
             raise UsageError(f"{self.flag} must lie between {low} and {high}; found {text}.")
         return number
 
+    def _convert_choice(self, text: str) -> str:
+        for choice in self.choices:
+            if choice.casefold() == text.casefold():
+                return choice
+        raise UsageError(f"{self.flag} has no choice {text!r}. {suggest(text, self.choices)}")
+
 
 def setting(
     default: T,
@@ -86,37 +142,46 @@ def setting(
     low: float | None = 0,
     high: float | None = None,
 ) -> T:
-    """Declare a field of a `Settings` class. A number may not be negative unless `low` says so."""
-    details = {"help": help, "metavar": metavar, "choices": choices, "aliases": aliases}
-    return field(default=default, metadata=details | {"low": low, "high": high})
+    """Declare a field of a `Settings` class.
 
-
-def declarations(group: type["Settings"]) -> tuple[Declaration, ...]:
-    if group not in _DECLARED:
-        _DECLARED[group] = tuple(_declare(group))
-    return _DECLARED[group]
-
-
-def _declare(group: type["Settings"]) -> Iterator[Declaration]:
-    for declared in fields(group):
-        kind: Any = declared.type
-        depth = 0
-        if isinstance(kind, UnionType):
-            kind = get_args(kind)[0]
-        while get_origin(kind) is tuple:
-            kind, depth = get_args(kind)[0], depth + 1
-        yield Declaration(declared.name, kind, depth, declared.default, **declared.metadata)
+    Parameters
+    ----------
+    default : object
+        The value where the user gives none.
+    help : str
+        What the setting means, in whole sentences. Its choices and default are added to the help by themselves.
+    metavar : str or tuple of str, optional
+        The word that stands for a value in the help. A repeated flag has one for each of its values.
+    choices : sequence of str
+        The texts that are allowed, in any case. By default, any text is.
+    aliases : sequence of str
+        Other flags for it, such as other tools use.
+    low, high : float, optional
+        The limits of a number, both allowed. A number may not be negative unless `low` says so.
+    """
+    metadata = {"help": help, "metavar": metavar, "choices": choices, "aliases": aliases, "low": low, "high": high}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A frozen group of settings, converted and checked when it is made. Its `title` heads its help."""
+    """A frozen group of settings, converted and checked when it is made.
+
+    Each field is declared with `setting`, whose help text documents it.
+
+    Attributes
+    ----------
+    title : str
+        The heading of the group in ``--help`` and in the reference page.
+    """
 
     title: ClassVar[str]
 
     def __post_init__(self) -> None:
+        """Convert each value, and then check them together."""
         for declared in declarations(type(self)):
-            object.__setattr__(self, declared.name, declared.convert(getattr(self, declared.name)))
+            converted = declared.convert(getattr(self, declared.name))
+            object.__setattr__(self, declared.name, converted)  # the way to set a field of a frozen dataclass
         self.check()
 
     def check(self) -> None:
@@ -124,15 +189,44 @@ class Settings:
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:
-        """Take this group's keys out of all that the user gave."""
-        return cls(**{d.name: values[d.name] for d in declarations(cls) if d.name in values})
+        """Take this group's keys out of all that the user gave. The others keep their defaults."""
+        names = [declared.name for declared in declarations(cls)]
+        return cls(**{name: values[name] for name in names if name in values})
 
     def record(self) -> dict[str, Any]:
-        """The values as JSON holds them, for sidecars."""
-        return {d.name: _plain(getattr(self, d.name)) for d in declarations(type(self))}
+        """Give the values as JSON holds them, for sidecars."""
+        return {declared.name: _as_json(getattr(self, declared.name)) for declared in declarations(type(self))}
 
 
-def _plain(value: Any) -> Any:
+def declarations(group: type[Settings]) -> tuple[Declaration, ...]:
+    """List the settings of a `Settings` class, in the order of its fields."""
+    if group not in _DECLARATIONS:
+        _DECLARATIONS[group] = tuple(_declaration_of(declared) for declared in fields(group))
+    return _DECLARATIONS[group]
+
+
+def _declaration_of(declared: Field[Any]) -> Declaration:
+    """Read a setting's type and arity from its field's annotation."""
+    kind: Any = declared.type
+    arity = Arity.ONE
+    if isinstance(kind, UnionType):  # T | None
+        kind = get_args(kind)[0]
+    if get_origin(kind) is tuple:
+        kind = get_args(kind)[0]
+        arity = Arity.LIST
+    if get_origin(kind) is tuple:  # a tuple of tuples
+        kind = get_args(kind)[0]
+        arity = Arity.REPEATED
+    return Declaration(declared.name, kind, arity, declared.default, **declared.metadata)
+
+
+def _as_list(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
+        return [_as_json(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    return value
