@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from nipype.interfaces.base import File, InputMultiObject, SimpleInterface, TraitedSpec, traits
+from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
-from fairconn.connectome.censoring import censor_run
-from fairconn.interfaces.base import VersionedInputSpec, paths
+from fairconn.interfaces.base import paths
+from fairconn.interfaces.stage import Stage, StageInputSpec
 from fairconn.io.confounds import read_confounds
 from fairconn.io.files import write_table
 from fairconn.settings.participant import Censoring
+from fairconn.study.participant import stages
 
 
-class _CensorInputSpec(VersionedInputSpec):
+class _CensorInputSpec(StageInputSpec):
     confounds_files = InputMultiObject(File(exists=True), desc="an fMRIPrep table, or HCP's motion files")
     signals_file = File(exists=True, desc="Parcellate's signals, for the columns that those lack")
     repetition_time = traits.Float(mandatory=True, desc="seconds")
@@ -28,21 +28,20 @@ class _CensorOutputSpec(TraitedSpec):
     notes = traits.List(traits.Str, desc="what the user should know")
 
 
-class Censor(SimpleInterface):
+class Censor(Stage):
     """Drop the dummy scans and censor frames on FD and DVARS."""
 
     input_spec = _CensorInputSpec
     output_spec = _CensorOutputSpec
 
-    def _run_interface(self, runtime: Any) -> Any:
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Censor the run, and save its mask and its motion."""
         confounds = read_confounds(paths(self.inputs.confounds_files), computed=paths(self.inputs.signals_file))
-        censored = censor_run(confounds, self.inputs.repetition_time, self.inputs.censoring)
-        flags = {reason: mask.astype(np.int8) for reason, mask in censored.reasons.items()}
-        self._results = {
-            "outliers_file": write_table(Path(runtime.cwd, "outliers.tsv"), flags),
-            "motion_file": write_table(Path(runtime.cwd, "motion.tsv"), censored.traces),
-            "dummy_scans": censored.dummy_scans,
-            "exclusion": censored.exclusion,
-            "notes": censored.notes,
+        frames = stages.censor(confounds, self.inputs.repetition_time, self.inputs.censoring)
+        return {
+            "outliers_file": write_table(folder / "outliers.tsv", frames.outliers),
+            "motion_file": write_table(folder / "motion.tsv", frames.motion),
+            "dummy_scans": frames.dummy_scans,
+            "exclusion": frames.exclusion,
+            "notes": frames.notes,
         }
-        return runtime

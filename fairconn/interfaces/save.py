@@ -1,125 +1,174 @@
-"""The nodes that put a participant's results into OUTPUT."""
+"""The nodes that put the participant level's results into OUTPUT.
 
-from collections import defaultdict
+They take plans, which Nipype cannot hash, and they depend on what OUTPUT holds. So they are never cached.
+"""
+
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import DynamicTraitedSpec, File, SimpleInterface, TraitedSpec, traits
+from nipype.interfaces.base import Directory, File, TraitedSpec, traits
 
-from fairconn.interfaces.base import VersionedInputSpec, paths
-from fairconn.io.files import digest
-from fairconn.io.provenance import write_manifest
-from fairconn.reports.participant import write_participant_report
-from fairconn.study.participant import derivatives
-from fairconn.study.participant.plan import Plan
+from fairconn.interfaces.base import Step, VersionedInputSpec, paths
+from fairconn.interfaces.parcellate import read_parcellation
+from fairconn.interfaces.stage import FrameMaskInputSpec, read_columns, read_frame_mask
+from fairconn.io.files import write_json
+from fairconn.io.series import read_series
+from fairconn.reports.participant import report_path
+from fairconn.settings.recipe import ParticipantSettings, Recipe
+from fairconn.study.participant import embedded, process, publish
+from fairconn.study.participant.cohort import CohortPlan
+from fairconn.study.participant.derivatives import draft_run, load_run_draft, save_run_draft
+from fairconn.study.participant.plan import Plan, Run
+from fairconn.study.participant.stages import Denoised, RegionTable, RunResult
 
-
-class _SaveRunInputSpec(VersionedInputSpec):
-    plan = traits.Instance(Plan, mandatory=True, nohash=True)
-    position = traits.Tuple(traits.Int, traits.Int, mandatory=True, desc="the run in the plan, and its recipe")
-    series_files = traits.List(File(exists=True), mandatory=True)
-    timeseries_files = traits.List(File(exists=True))
-    matrix_files = traits.List(File(exists=True))
-    dense_files = traits.List(File(exists=True), desc="already in OUTPUT; connected so that they come first")
-    outliers_file = File(exists=True, mandatory=True)
-    motion_file = File(exists=True, mandatory=True)
-    design_file = File(exists=True)
-    repetition_time = traits.Float(mandatory=True)
-    dummy_scans = traits.Int(mandatory=True)
-    degrees_of_freedom = traits.Float(mandatory=True)
-    exclusion = traits.Str("", usedefault=True)
-    parcellate_notes = traits.List(traits.Str)
-    censor_notes = traits.List(traits.Str)
-    denoise_notes = traits.List(traits.Str)
+_DRAFT_RECORD = "draft.json"
 
 
-class _SaveRunOutputSpec(TraitedSpec):
-    saved = traits.Any(desc="the position, the run's QC and its files")
+class _ProcessParticipantInputSpec(VersionedInputSpec):
+    plan = traits.Instance(Plan, mandatory=True, nohash=True, desc="the participant's work")
+    cpus = traits.Int(1, usedefault=True, desc="how many runs to process at once")
+    outcome_file = File(mandatory=True, hash_files=False, desc="where to say in JSON what was done")
 
 
-class SaveRun(SimpleInterface):
-    """Write one run's derivatives under one recipe."""
+class ProcessParticipant(Step):
+    """All of one participant's work as one job, which costs less than scheduling its small steps."""
 
-    input_spec = _SaveRunInputSpec
-    output_spec = _SaveRunOutputSpec
+    input_spec = _ProcessParticipantInputSpec
     _always_run = True
 
-    def _run_interface(self, runtime: Any) -> Any:
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Process the participant, and save the outcome."""
+        outcome = process.process_participant(self.inputs.plan, folder, self.inputs.cpus)
+        write_json(Path(self.inputs.outcome_file), asdict(outcome))
+        return {}
+
+
+class _PrepareOutputInputSpec(VersionedInputSpec):
+    cohort = traits.Instance(CohortPlan, mandatory=True, nohash=True, desc="the work for everybody")
+
+
+class _PrepareOutputOutputSpec(TraitedSpec):
+    output_dir = Directory(exists=True, desc="OUTPUT, ready for results")
+
+
+class PrepareOutput(Step):
+    """Remove the results whose inputs have changed, and reserve OUTPUT for the cohort's settings and atlases."""
+
+    input_spec = _PrepareOutputInputSpec
+    output_spec = _PrepareOutputOutputSpec
+    _always_run = True
+
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Prepare OUTPUT."""
+        embedded.prepare_output(self.inputs.cohort)
+        return {"output_dir": str(self.inputs.cohort.output_dir)}
+
+
+class _DraftRunInputSpec(FrameMaskInputSpec):
+    plan = traits.Instance(Plan, mandatory=True, nohash=True, desc="the participant's work")
+    planned_run = traits.Instance(Run, mandatory=True, nohash=True, desc="one of the plan's runs")
+    recipe = traits.Instance(Recipe, mandatory=True, nohash=True, desc="one of the run's recipes")
+    series_files = traits.List(File(exists=True), mandatory=True, desc="from Parcellate")
+    repetition_time = traits.Float(mandatory=True, desc="from Parcellate")
+    parcellate_notes = traits.List(traits.Str, mandatory=True, desc="from Parcellate")
+    motion_file = File(exists=True, mandatory=True, desc="from Censor")
+    censor_notes = traits.List(traits.Str, mandatory=True, desc="from Censor")
+    timeseries_files = traits.List(File(exists=True), mandatory=True, desc="from Denoise")
+    design_file = File(exists=True, desc="from Denoise")
+    degrees_of_freedom = traits.Float(mandatory=True, desc="from Denoise")
+    exclusion = traits.Str(mandatory=True, desc="from Denoise")
+    denoise_notes = traits.List(traits.Str, mandatory=True, desc="from Denoise")
+    matrix_files = traits.List(File(exists=True), mandatory=True, desc="from Connect")
+    dense_files = traits.List(File(exists=True), desc="from DenoiseImage")
+
+
+class _DraftRunOutputSpec(TraitedSpec):
+    draft_dir = Directory(exists=True, desc="the run's files under their final names, and draft.json, which lists them")
+
+
+class DraftRun(Step):
+    """Write one run's derivatives under one recipe, in the node's own folder."""
+
+    input_spec = _DraftRunInputSpec
+    output_spec = _DraftRunOutputSpec
+    _always_run = True
+
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Load what the stages made, and write it as derivatives."""
         inputs = self.inputs
-        run = inputs.plan.runs[inputs.position[0]]
-        recipe = run.recipes[inputs.position[1]]
-        notes = [*inputs.parcellate_notes, *inputs.censor_notes, *inputs.denoise_notes]
-        if run.choice.image.variant == "2025" and {"global_signal", "cortical_signal"} & set(recipe.signals):
-            notes.append(
-                "Temporal ICA has already removed global noise from these data; the global signal was regressed too."
-            )
-        result = derivatives.RunResult(
-            series_files=paths(inputs.series_files),
-            timeseries_files=paths(inputs.timeseries_files),
-            matrix_files=paths(inputs.matrix_files),
-            outliers_file=Path(inputs.outliers_file),
-            motion_file=Path(inputs.motion_file),
-            design_file=Path(inputs.design_file) if inputs.design_file else None,
-            repetition_time=inputs.repetition_time,
-            dummy_scans=inputs.dummy_scans,
+        draft_dir = folder / "draft"
+        draft = draft_run(inputs.plan, inputs.planned_run, inputs.recipe, self._load_result(), draft_dir)
+        save_run_draft(draft_dir / _DRAFT_RECORD, draft)
+        return {"draft_dir": str(draft_dir)}
+
+    def _load_result(self) -> RunResult:
+        inputs = self.inputs
+        parcellations = [read_parcellation(path) for path in paths(inputs.series_files)]
+        frames = read_frame_mask(inputs, n_frames=len(parcellations[0].values))
+        denoised = Denoised(
+            timeseries=[RegionTable(*read_series(path)) for path in paths(inputs.timeseries_files)],
+            regressors=read_columns(inputs.design_file),
             degrees_of_freedom=inputs.degrees_of_freedom,
             exclusion=inputs.exclusion,
-            notes=notes,
         )
-        quality, files = derivatives.save_run(inputs.plan, run, recipe, result)
-        self._results["saved"] = _Saved(inputs.position, quality, files)
-        return runtime
+        return RunResult(
+            parcellations=parcellations,
+            repetition_time=inputs.repetition_time,
+            frames=replace(frames, motion=read_columns(inputs.motion_file)),
+            denoised=denoised,
+            matrices=[RegionTable(*read_series(path)) for path in paths(inputs.matrix_files)],
+            dense_files=paths(inputs.dense_files),
+            notes=[*inputs.parcellate_notes, *inputs.censor_notes, *inputs.denoise_notes],
+        )
 
 
-class _Saved:
-    """Opaque to Nipype, which would otherwise hash and relocate every path in it."""
-
-    def __init__(self, position: tuple[int, int], quality: dict[str, Any], files: list[Path]) -> None:
-        self.position, self.quality, self.files = position, quality, files
+class _PublishParticipantInputSpec(VersionedInputSpec):
+    plan = traits.Instance(Plan, mandatory=True, nohash=True, desc="the participant's work")
+    draft_dirs = traits.List(Directory(exists=True), mandatory=True, desc="from the DraftRun of each run and recipe")
 
 
-class _SaveParticipantInputSpec(DynamicTraitedSpec, VersionedInputSpec):
-    plan = traits.Instance(Plan, mandatory=True, nohash=True)
+class _PublishParticipantOutputSpec(TraitedSpec):
+    report_file = File(exists=True, desc="the participant's report in OUTPUT")
 
 
-class _SaveParticipantOutputSpec(TraitedSpec):
-    manifest_file = File(exists=True, desc="the QC and the list of files")
-    report_file = File(exists=True)
+class PublishParticipant(Step):
+    """Average a participant's runs, put their files into OUTPUT, and draw their report."""
 
-
-class SaveParticipant(SimpleInterface):
-    """Average the runs, record that the participant is complete, and draw the report.
-
-    Each SaveRun's output is connected to one of the inputs `saved0`, `saved1` and so on.
-    """
-
-    input_spec = _SaveParticipantInputSpec
-    output_spec = _SaveParticipantOutputSpec
+    input_spec = _PublishParticipantInputSpec
+    output_spec = _PublishParticipantOutputSpec
     _always_run = True
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan=plan)
-        self._names = [f"saved{number}" for number in range(sum(len(run.recipes) for run in plan.runs))]
-        for name in self._names:
-            self.inputs.add_trait(name, traits.Any)
-            setattr(self.inputs, name, None)
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Publish the drafts."""
+        plan = self.inputs.plan
+        drafts = [load_run_draft(draft_dir / _DRAFT_RECORD) for draft_dir in paths(self.inputs.draft_dirs)]
+        publish.publish_participant(plan, drafts, folder)
+        publish.update_report(plan.folder)
+        return {"report_file": report_path(plan.folder)}
 
-    def _run_interface(self, runtime: Any) -> Any:
-        plan, saved = self.inputs.plan, [getattr(self.inputs, name) for name in self._names]
-        files, means, by_mean = [path for one in saved for path in one.files], [], defaultdict(list)
-        for one in saved:
-            run = plan.runs[one.position[0]]
-            recipe = run.recipes[one.position[1]]
-            by_mean[recipe, digest(derivatives.mean_entities(run, recipe))].append((run, one.quality))
-        for (recipe, _), runs in by_mean.items():
-            quality, written = derivatives.save_mean(plan, recipe, runs)
-            means.append(quality)
-            files += written
-        content = {
-            "claims": {name: digest(record) for name, record in plan.claims().items()},
-            "settings": {recipe.name: plan.settings(recipe) for recipe, _ in by_mean},
-            **{"runs": [one.quality for one in saved], "means": means, "skipped": plan.skipped},
-        }
-        self._results["manifest_file"] = write_manifest(plan.folder, plan.key, files, content)
-        self._results["report_file"] = write_participant_report(plan.folder)
-        return runtime
+
+class _FinishCohortInputSpec(VersionedInputSpec):
+    input_dir = Directory(exists=True, mandatory=True, desc="INPUT")
+    output_dir = Directory(exists=True, mandatory=True, desc="from PrepareOutput")
+    settings = traits.Instance(ParticipantSettings, mandatory=True, nohash=True, desc="as the work was planned with")
+    published = traits.List(File(exists=True), desc="from each PublishParticipant, so that those come first")
+
+
+class _FinishCohortOutputSpec(TraitedSpec):
+    output_dir = Directory(exists=True, desc="OUTPUT, with current results for everybody")
+    report_files = traits.List(File(exists=True), desc="each participant's report")
+
+
+class FinishCohort(Step):
+    """Confirm that everybody's results are current, also of those who were finished when the workflow was built."""
+
+    input_spec = _FinishCohortInputSpec
+    output_spec = _FinishCohortOutputSpec
+    _always_run = True
+
+    def run_step(self, folder: Path) -> dict[str, Any]:
+        """Check OUTPUT against INPUT as it is."""
+        inputs = self.inputs
+        report_files = embedded.finish_cohort(Path(inputs.input_dir), Path(inputs.output_dir), inputs.settings)
+        return {"output_dir": inputs.output_dir, "report_files": report_files}

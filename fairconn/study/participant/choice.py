@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,58 +18,95 @@ from fairconn.io.layouts import Filters, passes
 from fairconn.io.layouts.base import Image, Scan
 from fairconn.settings.participant import Images
 
-_FORMATS = ("cifti", "nifti", "gifti")
-_SPACES = ("fsLR", *MNI_SPACES, "fsaverage6", "fsaverage5", "fsaverage")
-_NATIVE = ("", "T1w", "T2w", "anat", "orig", "func", "boldref", "fsnative")
+_PREFERRED_FORMATS = ("cifti", "nifti", "gifti")
+_PREFERRED_SPACES = ("fsLR", *MNI_SPACES, "fsaverage6", "fsaverage5", "fsaverage")
+_NATIVE_SPACES = ("", "T1w", "T2w", "anat", "orig", "func", "boldref", "fsnative")
+_USUAL_DENSITIES = ("91k", "32k", "164k")
+_GEOMETRY_ENTITIES = ("space", "cohort", "res", "den")
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`volume` completes surface data: it gives the subcortex, or the tissue signals."""
+    """The images that are read for one run.
+
+    Attributes
+    ----------
+    image : Image
+        The image that the cortex comes from.
+    volume : Image or None
+        The volume that completes surface data: it gives the subcortex, or the tissue signals.
+    """
 
     image: Image
     volume: Image | None = None
 
 
+class _Preference(NamedTuple):
+    """An image's place among a scan's images. The smallest is used."""
+
+    format_rank: int
+    space_rank: int
+    is_not_2mm: bool
+    resolution: str
+    registration: str
+
+
 def layer_image(layer: str, position: int, choice: Choice) -> Image | None:
-    """The image that a layer is read from. After the cortex, surface data turn to their volume."""
-    on_volume = layer == atlases.OWN_ASEG or (position > 0 and choice.image.format == "gifti")
-    return choice.volume if on_volume and choice.image.format != "nifti" else choice.image
+    """Give the image that an atlas's layer is read from, or None if that is a volume which the choice lacks."""
+    if choice.image.format == "nifti":
+        return choice.image
+    is_beyond_gifti = position > 0 and choice.image.format == "gifti"  # GIFTI holds the cortex alone
+    if layer == atlases.OWN_ASEG or is_beyond_gifti:
+        return choice.volume
+    return choice.image
 
 
 def choose(scan: Scan, atlas: str, settings: Images, filters: Filters, wants_tissue: bool) -> Choice:
-    name = build_name(scan.entities, "bold", "")
+    """Choose the images of a scan from which an atlas's parcels will be taken.
+
+    Parameters
+    ----------
+    wants_tissue : bool
+        Whether the white-matter and CSF signals must come from the images, for which surface data need a volume.
+    """
+    scan_name = build_name(scan.entities, "bold", "")
     images = sorted(_of_one_variant(scan, settings), key=_preference)
-    allowed = [
-        image
-        for image in images
-        if settings.file_format in (None, image.format)
-        and passes(image.entities, filters, ("space", "cohort", "res", "den"))
-    ]
     layers = atlases.layer_names(atlas)
-    fitting = [image for image in allowed if _fits(layers[0], image, vouched="space" in filters)]
+    fitting = []
+    for image in images:
+        is_selected = settings.file_format in (None, image.format) and passes(
+            image.entities, filters, _GEOMETRY_ENTITIES
+        )
+        if is_selected and _fits(layers[0], image, user_named_space="space" in filters):
+            fitting.append(image)
     if not fitting:
         spaces = listed(dict.fromkeys(f"{image.space or 'native'} ({image.format})" for image in images))
         raise InputError(
-            f"{name} has no selected image that the atlas {Path(atlas).name} fits; it exists in {spaces}. Give an "
-            "atlas in one of those spaces. If this atlas file is in one, say so with --space."
+            f"{scan_name} has no selected image that the atlas {Path(atlas).name} fits; it exists in {spaces}. Give "
+            "an atlas in one of those spaces. If this atlas file is in one, say so with --space."
         )
-    image = _one_of(fitting, layers[0], name)
-    volumes = [other for other in images if other.format == "nifti"]
+
+    chosen = _best_image(fitting, layers[0], scan_name)
+    volumes = [image for image in images if image.format == "nifti"]
     for position, layer in enumerate(layers):
-        if layer_image(layer, position, Choice(image)) is None:
-            volumes = [other for other in volumes if _fits(layer, other, vouched=False)]
-            if not volumes:
-                raise InputError(
-                    f"{name} has no volume from which {layer} could complete its {image.format} data. For the cortex "
-                    f"alone, use --atlases {layers[0]}."
-                )
-            return Choice(image, volumes[0])
-    segmented = [other for other in volumes if other.aseg or other.tissue_masks]
-    return Choice(image, segmented[0] if wants_tissue and segmented and image.format != "nifti" else None)
+        if layer_image(layer, position, Choice(chosen)) is not None:
+            continue
+        completing = [volume for volume in volumes if _fits(layer, volume, user_named_space=False)]
+        if not completing:
+            raise InputError(
+                f"{scan_name} has no volume from which {layer} could complete its {chosen.format} data. For the "
+                f"cortex alone, use --atlases {layers[0]}."
+            )
+        return Choice(chosen, completing[0])
+
+    segmented = [volume for volume in volumes if volume.aseg or volume.tissue_masks]
+    if wants_tissue and segmented and chosen.format != "nifti":
+        return Choice(chosen, segmented[0])
+    return Choice(chosen)
 
 
 def _of_one_variant(scan: Scan, settings: Images) -> list[Image]:
+    """Narrow HCP's images to one cleaning and, if the user named it, one registration."""
     variants = sorted({image.variant for image in scan.images})
     if variants == [""]:
         return scan.images
@@ -78,63 +116,83 @@ def _of_one_variant(scan: Scan, settings: Images) -> list[Image]:
             "mixed, so name one of these with --hcp-variant."
         )
     images = [image for image in scan.images if settings.hcp_variant in (None, image.variant)]
-    if settings.hcp_registration and not any(image.registration == settings.hcp_registration for image in images):
-        for image in (image for image in images if image.registration):
-            raise InputError(
-                f"{image.files[0]} is aligned by {image.registration}, not {settings.hcp_registration}. To use it, "
-                f"give --hcp-registration {image.registration}."
-            )
-    return [image for image in images if image.registration in ("", settings.hcp_registration or image.registration)]
+    if not settings.hcp_registration:
+        return images
+
+    surfaces = [image for image in images if image.registration]
+    if surfaces and all(surface.registration != settings.hcp_registration for surface in surfaces):
+        raise InputError(
+            f"{surfaces[0].files[0]} is aligned by {surfaces[0].registration}, not {settings.hcp_registration}. To "
+            f"use it, give --hcp-registration {surfaces[0].registration}."
+        )
+    return [image for image in images if image.registration in ("", settings.hcp_registration)]
 
 
-def _preference(image: Image) -> tuple[object, ...]:
-    space = _SPACES.index(image.space) if image.space in _SPACES else len(_SPACES)
+def _preference(image: Image) -> _Preference:
+    space_rank = len(_PREFERRED_SPACES)
+    if image.space in _PREFERRED_SPACES:
+        space_rank = _PREFERRED_SPACES.index(image.space)
     resolution = image.entities.get("res", "").lstrip("0")
-    return _FORMATS.index(image.format), space, resolution != "2", resolution, image.registration
-
-
-def _fits(layer: str, image: Image, vouched: bool) -> bool:
-    """`vouched` is for a space that the user named, which settles what a file's name leaves open."""
-    usual_density = image.entities.get("den", "91k") in ("91k", "32k", "164k")
-    if layer == atlases.OWN_ASEG:
-        return image.aseg is not None
-    if not atlases.is_file(layer):
-        return usual_density and atlases.remotes(layer, image.space) is not None
-    atlas = atlases.load_layer(layer)
-    if bool(atlas.surfaces) == (image.format == "nifti"):
-        return False
-    if atlas.surfaces:
-        has_every_part = image.format == "cifti" or atlas.volume is None
-        mesh_size = MESH_SIZES.get(image.space) if usual_density else None
-        return has_every_part and (vouched or mesh_size == len(next(iter(atlas.surfaces.values()))))
-    if vouched or (space := _stated_space(layer)):
-        return vouched or image.space.startswith(space)
-    return image.space not in _NATIVE or _same_grid(layer, image)
-
-
-def _stated_space(atlas: str) -> str:
-    return "".join(re.findall(r"(?:^|_)(?:space|tpl)-([^_.]+)", Path(atlas).name)[:1])
-
-
-def _same_grid(layer: str, image: Image) -> bool:
-    atlas, data = atlases.load_layer(layer), load_header(image.files[0], 4)
-    steps = np.linalg.solve(atlas.affine, data.affine)
-    return (
-        atlas.volume is not None
-        and atlas.volume.size == np.prod(data.shape[:3])
-        and np.allclose(steps, steps.round(), atol=1e-3)
+    return _Preference(
+        format_rank=_PREFERRED_FORMATS.index(image.format),
+        space_rank=space_rank,
+        is_not_2mm=resolution != "2",
+        resolution=resolution,
+        registration=image.registration,
     )
 
 
-def _one_of(fitting: Sequence[Image], layer: str, name: str) -> Image:
-    if len({image.space for image in fitting}) > 1 and fitting[0].format == "nifti" and atlases.is_file(layer):
-        spaces = listed(dict.fromkeys(image.space or "native" for image in fitting))
-        fitting = [image for image in fitting if _same_grid(layer, image)]
+def _fits(layer: str, image: Image, user_named_space: bool) -> bool:
+    """Whether a layer can be laid on an image. A space that the user named settles what a file's name leaves open."""
+    has_usual_density = image.entities.get("den", "91k") in _USUAL_DENSITIES
+    if layer == atlases.OWN_ASEG:
+        return image.aseg is not None
+    if not atlases.is_file(layer):
+        return has_usual_density and atlases.remotes(layer, image.space) is not None
+
+    atlas = atlases.load_layer(layer)
+    if not atlas.surfaces:
+        return image.format == "nifti" and (user_named_space or _is_in_space_of(layer, image))
+    if image.format == "nifti":
+        return False
+    if image.format == "gifti" and atlas.volume is not None:
+        return False
+    if user_named_space:
+        return True
+    n_vertices = len(next(iter(atlas.surfaces.values())))
+    return has_usual_density and MESH_SIZES.get(image.space) == n_vertices
+
+
+def _is_in_space_of(volume_atlas: str, image: Image) -> bool:
+    stated_space = re.search(r"(?:^|_)(?:space|tpl)-([^_.]+)", Path(volume_atlas).name)
+    if stated_space:
+        return image.space.startswith(stated_space[1])
+    return image.space not in _NATIVE_SPACES or _is_on_grid_of(volume_atlas, image)
+
+
+def _is_on_grid_of(volume_atlas: str, image: Image) -> bool:
+    """Whether atlas and image have the same voxels, in any order of the axes."""
+    atlas = atlases.load_layer(volume_atlas)
+    header = load_header(image.files[0], 4)
+    if atlas.volume is None or atlas.volume.size != np.prod(header.shape[:3]):
+        return False
+    voxel_steps = np.linalg.solve(atlas.affine, header.affine)
+    return np.allclose(voxel_steps, voxel_steps.round(), atol=1e-3)
+
+
+def _best_image(fitting: Sequence[Image], layer: str, scan_name: str) -> Image:
+    """Take the first of the fitting images, unless that would be a guess."""
+    spaces = dict.fromkeys(image.space or "native" for image in fitting)
+    if len(spaces) > 1 and fitting[0].format == "nifti" and atlases.is_file(layer):
+        fitting = [image for image in fitting if _is_on_grid_of(layer, image)]
         if len({image.space for image in fitting}) != 1:
-            raise InputError(f"{name} exists in {spaces}. Say with --space which one {Path(layer).name} is in.")
-    if len(best := [image for image in fitting if _preference(image) == _preference(fitting[0])]) > 1:
+            raise InputError(
+                f"{scan_name} exists in {listed(spaces)}. Say with --space which one {Path(layer).name} is in."
+            )
+    tied = [image for image in fitting if _preference(image) == _preference(fitting[0])]
+    if len(tied) > 1:
         raise InputError(
-            f"{name} has several images that would do: {listed(image.files[0].name for image in best)}. Choose one "
-            "with --bids-filter-file."
+            f"{scan_name} has several images that would do: {listed(image.files[0].name for image in tied)}. Choose "
+            "one with --bids-filter-file."
         )
     return fitting[0]
