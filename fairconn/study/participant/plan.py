@@ -17,7 +17,14 @@ from fairconn.io.provenance import RUNS_PART, Origin, image_stamp
 from fairconn.settings.recipe import ParticipantSettings, Recipe
 from fairconn.study.participant.choice import Choice, choose, layer_image
 from fairconn.study.participant.extraction import TISSUES
-from fairconn.study.participant.names import Names, averaged_entities, dense_description, matrix_part, mean_names, series_part
+from fairconn.study.participant.names import (
+    Names,
+    averaged_entities,
+    dense_description,
+    matrix_part,
+    mean_names,
+    series_part,
+)
 
 Claims = dict[str, dict[str, Any]]
 """What each name in OUTPUT stands for: a strategy's settings, a surface's registration or an atlas's content."""
@@ -331,7 +338,7 @@ def _plan_parts(plan: Plan, recipe: Recipe, runs: Sequence[Run], contents: Conte
 
     first = runs[0]
     atlas_claims = claim_digests(_atlas_claims(first, contents))
-    parts = {}
+    parts: dict[str, Origin] = {}
     for atlas, label in zip(first.atlases, first.atlas_labels, strict=True):
         origin = replace(
             from_volumes,
