@@ -2,256 +2,225 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, UsageError, listed, suggest
-from fairconn.io.connectomes.source import QUALITY_MEASURES, File, Source
+from fairconn.io.connectomes.derivative_files import REPEAT_ENTITIES, SCAN_ENTITIES, DerivativeFile, list_tables
+from fairconn.io.connectomes.derivative_quality import check_our_means, quality_of_others, read_row
+from fairconn.io.connectomes.source import File, Source
 from fairconn.io.dataset import atlas_folder, made_by_us
-from fairconn.io.entities import parse_name
-from fairconn.io.files import read_json, read_text
-from fairconn.io.layouts.base import func_folders
 from fairconn.io.phenotypes import Visit
-from fairconn.io.series import read_numeric_columns
 from fairconn.models.spelling import natural_order, participant_key, session_key
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
 from fairconn.settings.participant import KINDS
 from fairconn.settings.recipe import as_label
 
-_RUN = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")
-_STRATEGY_IN_DESC = re.compile(r"^mean|^.*?denoise")
-
-
-@dataclass(frozen=True)
-class _Found:
-    path: Path
-    entities: dict[str, str]
-    suffix: str
-
-    @property
-    def visit(self) -> Visit:
-        return Visit(participant_key(self.entities["sub"]), session_key(self.entities.get("ses", "")))
-
-    @property
-    def run(self) -> tuple[str, ...]:
-        return tuple(self.entities.get(key, "") for key in _RUN)
-
-    @property
-    def atlas(self) -> str:
-        """Before 0.6, giga_connectome put the atlas's size before the strategy in `desc`."""
-        size = re.match(r"\d+(Parcels\d+Networks|dimensions)?(?!\d*volumes)", self.entities.get("desc", ""))
-        return self.entities.get("atlas", self.entities.get("seg", "")) + (size[0] if size else "")
-
-    @property
-    def strategy(self) -> str:
-        description = self.entities.get("desc", "")
-        return _STRATEGY_IN_DESC.sub("", re.sub(r"^\d+(Parcels\d+Networks|dimensions)?", "", description), count=1)
-
-    @property
-    def measure(self) -> str:
-        return next(
-            (self.entities[key].lower() for key in ("stat", "meas", "measure") if key in self.entities),
-            "mean",
-        )
-
 
 class Derivatives:
-    """The selected files of one dataset, listed once."""
+    """The selected files of one dataset, listed once.
+
+    Parameters
+    ----------
+    folders : sequence of Path
+        Where to look. The first folder that holds connectomes is used.
+
+    Attributes
+    ----------
+    root : Path
+        That folder.
+    ours : bool
+        Whether our participant level made it.
+    tables : list of DerivativeFile
+        Its TSVs of the selected people, sessions, tasks and space.
+    """
 
     def __init__(self, folders: Sequence[Path], selection: Selection) -> None:
-        wanted = {participant_key(label) for label in selection.participant_label}
-        for self.root in folders:
-            self.ours = made_by_us(self.root)
-            people = [
-                path for path in sorted(self.root.glob("sub-*/")) if not wanted or participant_key(path.name) in wanted
-            ]
-            paths = (path for person in people for folder in func_folders(person) for path in folder.iterdir())
-            names = ((path, parse_name(path.name)) for path in paths if path.suffix == ".tsv")
-            self.found = [
-                _Found(path, name.entities, name.suffix) for path, name in names if name and "sub" in name.entities
-            ]
-            if self._connectomes() or (self.ours and self.found):
+        participants = {participant_key(label) for label in selection.participant_label}
+        for folder in folders:
+            self.root = folder
+            self.ours = made_by_us(folder)
+            self.tables = list_tables(folder, participants)
+            # Where we excluded everybody there is no connectome, but there is QC.
+            if self._connectomes() or (self.ours and self.tables):
                 break
         else:
             raise MissingInputError(
                 f"There are no connectomes in {' or '.join(map(str, folders))}. Run the participant level first, or "
                 "give --connectomes or --timeseries."
             )
-        if sessions := [session_key(label) for label in selection.session_label]:
-            if not (chosen := [found for found in self.found if found.visit.session in (*sessions, "")]):
-                raise NothingSelectedError(
-                    f"{self.root} has no session {listed(selection.session_label)}. Check --session-label."
-                )
-            self.found = chosen
+        self._narrow_to_sessions(selection.session_label)
         self._narrow("task", "--task-id", [task.removeprefix("task-") for task in selection.task_id])
         self._narrow("space", "--space", [selection.space] if selection.space else [])
 
-    def _connectomes(self) -> list[_Found]:
-        if self.ours:
-            return [
-                found
-                for found in self.found
-                if found.suffix == "relmat" and found.entities.get("desc", "").startswith("mean")
-            ]
-        # `desc-<N>volumes` are subsets of a run.
-        return [
-            found
-            for found in self.found
-            if found.suffix in ("relmat", "conmat", "timeseries")
-            and found.atlas
-            and not found.entities.get("desc", "").endswith("volumes")
-        ]
-
-    def _narrow(self, entity: str, flag: str, wanted: Sequence[str]) -> None:
-        present = {found.entities.get(entity, "") for found in self._connectomes()}
-        chosen = [_one(flag, label, present, self.root) for label in [*wanted] or (None,)] if present else []
-        self.found = [found for found in self.found if not chosen or found.entities.get(entity, chosen[0]) in chosen]
-
-    def _strategy(self, found: _Found) -> str:
-        return found.entities.get("desc", "").removeprefix("mean") if self.ours else found.strategy
-
     def strategies(self) -> dict[str, str]:
-        """Each strategy's label in file names, by its name. Ours has no label where it ran alone."""
-        summaries = [
-            found for found in self.found if found.suffix == "qc" and found.entities.get("desc", "").startswith("mean")
-        ]
-        labels = {self._strategy(found) for found in self._connectomes() + summaries * self.ours}
-        alone = next((found for found in summaries if found.entities["desc"] == "mean"), None) if self.ours else None
-        name = as_label(_read_row(alone.path)["strategy"]) if alone else "default"
-        return {label or (name if name not in labels else "default"): label for label in sorted(labels)}
+        """Give each strategy's label in file names, by its name. Ours has no label where it ran alone."""
+        summaries = self._our_summaries()
+        labels = {self._strategy_label(table) for table in self._connectomes() + summaries}
+        unlabelled = next((summary for summary in summaries if summary.description == "mean"), None)
+        name_of_unlabelled = "default"
+        if unlabelled:
+            name = as_label(read_row(unlabelled.path).get("strategy") or "")
+            if name not in labels:
+                name_of_unlabelled = name
+        return {label or name_of_unlabelled: label for label in sorted(labels)}
 
     def source(self, settings: Sources) -> Source:
+        """List the files of one strategy, atlas and kind of matrix."""
         strategies = self.strategies()
-        strategy = _one("--strategy", settings.strategy, set(strategies), self.root)
-        found = [one for one in self._connectomes() if self._strategy(one) == strategies[strategy]]
-        atlas = _one("--atlas", settings.atlas, {one.atlas for one in found}, self.root) if found else ""
-        by_visit = defaultdict(list)
-        for one in (one for one in found if one.atlas == atlas and one.measure in ("mean", KINDS[settings.kind])):
-            by_visit[one.visit].append(one)
-        if found and not by_visit:
-            raise MissingInputError(
-                f"{self.root} has no {settings.kind} matrices. Make them with --kinds {settings.kind}."
-            )
-        runs = {visit: _runs(by_visit[visit]) for visit in sorted(by_visit, key=lambda v: (natural_order(v[0]), v[1]))}
-        beside = defaultdict(list)
-        for one in self.found:
-            beside[one.run].append(one)
-        files = {visit: [self._file(one, beside[one.run]) for one in own] for visit, own in runs.items()}
-        quality = self._our_quality(strategies[strategy]) if self.ours else _other_quality(runs, beside)
-        labels = {one.visit: (f"sub-{one.entities['sub']}", one.entities.get("ses", "")) for one in self.found}
-        if len({one.entities["sub"] for one in self.found}) > len({visit.participant for visit in labels}):
-            twice = sorted(
-                {one.entities["sub"] for one in self.found if f"sub-{one.entities['sub']}" != labels[one.visit][0]}
-            )
-            raise InputError(
-                f"{self.root} has folders whose IDs differ only in padding or case: {listed(twice)}. Rename them."
-            )
-        first = next((own[0] for own in runs.values()), None)
-        size = re.search(r"(\d+?)(Parcels\d+Networks|dimensions)$", atlas.replace("Schaefer2018", ""))
-        images = sorted(atlas_folder(self.root, atlas).glob("*_dseg.[dn]*"))
+        strategy = self._choose("--strategy", settings.strategy, strategies)
+        label = strategies[strategy]
+        connectomes = [table for table in self._connectomes() if self._strategy_label(table) == label]
+        atlas = ""
+        if connectomes:
+            atlas = self._choose("--atlas", settings.atlas, {table.atlas for table in connectomes})
+            connectomes = self._of_kind([table for table in connectomes if table.atlas == atlas], settings.kind)
+
+        tables_by_run = defaultdict(list)
+        for table in self.tables:
+            tables_by_run[table.run].append(table)
+        recipe = None
+        atlas_images = []
+        if self.ours:
+            summaries = [summary for summary in self._our_summaries() if self._strategy_label(summary) == label]
+            connectomes, quality, recipe = check_our_means(self.root, connectomes, summaries)
+            atlas_images = sorted(atlas_folder(self.root, atlas).glob("*_dseg.[dn]*"))
+        runs = _runs_by_visit(connectomes)
+        if not self.ours:
+            quality = quality_of_others(runs, tables_by_run)
+
+        files = {}
+        for visit, tables in runs.items():
+            files[visit] = [_as_file(table, tables_by_run[table.run]) for table in tables]
         return Source(
-            f"the atlas {atlas} and the strategy {strategy}",
-            *(settings, files, labels, quality),
-            atlas=images[0] if images and self.ours else None,
-            n_regions=int(size[1]) if size and first and "meas" in first.entities else None,
-            recipe=read_json(first.path.with_suffix(".json"))["Settings"] if self.ours and first else None,
+            description=f"the atlas {atlas} and the strategy {strategy}",
+            settings=settings,
+            files=files,
+            labels=self._spellings(),
+            quality=quality,
+            atlas=atlas_images[0] if atlas_images else None,
+            n_regions=_stated_size(connectomes[0]) if connectomes else None,
+            recipe=recipe,
         )
 
-    def _file(self, found: _Found, beside: Sequence[_Found]) -> File:
-        is_series = found.suffix == "timeseries"
-        masks = sorted(one.path for one in beside if one.suffix == "outliers")
-        return File(found.path, is_series, outliers=masks[0] if is_series and masks else None)
+    def _connectomes(self) -> list[DerivativeFile]:
+        """List our mean matrices, or another tool's matrices and series."""
+        if self.ours:
+            return [table for table in self.tables if table.suffix == "relmat" and table.description.startswith("mean")]
+        return [
+            table
+            for table in self.tables
+            if table.suffix in ("relmat", "conmat", "timeseries")
+            and table.atlas
+            and not table.description.endswith("volumes")  # these are subsets of a run
+        ]
 
-    def _our_quality(self, label: str) -> pd.DataFrame:
-        summaries = [one for one in self.found if one.suffix == "qc" and one.entities.get("desc") == f"mean{label}"]
-        rows = pd.DataFrame(
-            [_read_row(one.path) for one in summaries],
-            columns=["participant_id", "pipeline", "included", "reason", *QUALITY_MEASURES],
-        )
-        if len(pipelines := rows.groupby("pipeline")["participant_id"].first()) > 1:
+    def _our_summaries(self) -> list[DerivativeFile]:
+        """List the QC tables of our means."""
+        if not self.ours:
+            return []
+        return [table for table in self.tables if table.suffix == "qc" and table.description.startswith("mean")]
+
+    def _strategy_label(self, table: DerivativeFile) -> str:
+        return table.description.removeprefix("mean") if self.ours else table.strategy
+
+    def _narrow_to_sessions(self, labels: Sequence[str]) -> None:
+        if not labels:
+            return
+        sessions = {"", *map(session_key, labels)}  # a file without a session stays
+        self.tables = [table for table in self.tables if table.visit.session in sessions]
+        if not self.tables:
+            raise NothingSelectedError(f"{self.root} has no session {listed(labels)}. Check --session-label.")
+
+    def _narrow(self, entity: str, flag: str, wanted: Sequence[str]) -> None:
+        """Keep the tables that have a wanted label of an entity, or that lack the entity."""
+        present = {table.entities.get(entity, "") for table in self._connectomes()}
+        if not present:
+            return
+        chosen = [self._choose(flag, label, present) for label in wanted] or [self._choose(flag, None, present)]
+        self.tables = [
+            table for table in self.tables if entity not in table.entities or table.entities[entity] in chosen
+        ]
+
+    def _choose(self, flag: str, wanted: str | None, present: Collection[str]) -> str:
+        """Find the label that the user means, whatever its case and punctuation. An only label need not be named."""
+        if wanted is None:
+            if len(present) > 1:
+                raise UsageError(
+                    f"{self.root} holds several, which are never mixed: {listed(sorted(present), 20)}. Choose with "
+                    f"{flag}."
+                )
+            if not present:
+                raise MissingInputError(f"{self.root} holds no finished results. Run the participant level again.")
+            return next(iter(present))
+        if wanted in present:
+            return wanted
+        for label in sorted(present):
+            if as_label(label).casefold() == as_label(wanted).casefold():
+                return label
+        raise NothingSelectedError(f"{self.root} has nothing for {flag} {wanted}. {suggest(wanted, sorted(present))}")
+
+    def _of_kind(self, connectomes: Sequence[DerivativeFile], kind: str) -> list[DerivativeFile]:
+        """Keep the matrices of one kind, and the series, from which any kind can be computed."""
+        usable = [table for table in connectomes if table.measure in ("mean", KINDS[kind])]
+        if not usable:
+            raise MissingInputError(f"{self.root} has no {kind} matrices. Make them with --kinds {kind}.")
+        return usable
+
+    def _spellings(self) -> dict[Visit, tuple[str, str]]:
+        """Give each visit's ID and session as the file names spell them."""
+        spellings = {}
+        ids_by_key = defaultdict(set)
+        for table in self.tables:
+            visit = table.visit
+            spellings[visit] = (f"sub-{table.entities['sub']}", table.entities.get("ses", ""))
+            ids_by_key[visit.participant].add(table.entities["sub"])
+        alike = sorted(label for ids in ids_by_key.values() if len(ids) > 1 for label in ids)
+        if alike:
             raise InputError(
-                f"{listed(pipelines, 3)} in {self.root} were processed with different settings or versions, which are "
-                "never mixed. Rerun the participant level on everybody."
+                f"{self.root} has folders whose IDs differ only in padding or case: {listed(alike)}. Rename them."
             )
-        rows = rows.assign(
-            included=rows["included"] == "true",
-            **{name: pd.to_numeric(rows[name], errors="coerce") for name in QUALITY_MEASURES},
-        )
-        by_visit = defaultdict(list)
-        for one, row in zip(summaries, rows.to_dict("records"), strict=True):
-            by_visit[one.visit].append(row)
-        return _quality_table(
-            {visit: [row for row in own if row["included"]] or own for visit, own in by_visit.items()}
-        )
+        return spellings
 
 
-def _one(flag: str, wanted: str | None, present: set[str], root: Path) -> str:
-    if wanted is None:
-        if len(present) > 1:
-            raise UsageError(
-                f"{root} holds several, which are never mixed: {listed(sorted(present), 20)}. Choose with {flag}."
-            )
-        return next(iter(present))
-    by_label = {as_label(name).casefold(): name for name in present}
-    if wanted not in present and as_label(wanted).casefold() not in by_label:
-        raise NothingSelectedError(f"{root} has nothing for {flag} {wanted}. {suggest(wanted, sorted(present))}")
-    return wanted if wanted in present else by_label[as_label(wanted).casefold()]
+def _runs_by_visit(connectomes: Sequence[DerivativeFile]) -> dict[Visit, list[DerivativeFile]]:
+    """Group the files by visit, in order of ID, with one file for each run."""
+    by_visit = defaultdict(list)
+    for table in connectomes:
+        by_visit[table.visit].append(table)
+    visits = sorted(by_visit, key=lambda visit: (natural_order(visit.participant), visit.session))
+    return {visit: _one_for_each_run(by_visit[visit]) for visit in visits}
 
 
-def _runs(found: Sequence[_Found]) -> list[_Found]:
-    """One file for each run: its matrix, or else its series. A combined file counts only where its runs are absent."""
-    by_run: dict[tuple[str, ...], _Found] = {}
-    for one in sorted(found, key=lambda one: (one.suffix == "timeseries", one.path)):
-        other = by_run.setdefault(one.run, one)
-        if other is not one and (other.suffix == "timeseries") == (one.suffix == "timeseries"):
-            raise InputError(f"{other.path} and {one.path.name} are of one run. Keep one, or give --connectomes.")
-
-    def combines(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
-        return (
-            whole != part
-            and whole[:-2] == part[:-2]
-            and all(a in ("", b) for a, b in zip(whole[-2:], part[-2:], strict=True))
-        )
-
-    return [one for run, one in by_run.items() if not any(combines(run, other) for other in by_run)]
+def _one_for_each_run(tables: Sequence[DerivativeFile]) -> list[DerivativeFile]:
+    """Take a run's matrix, or else its series. A file that combines runs counts only where its runs are absent."""
+    by_run: dict[tuple[str, ...], DerivativeFile] = {}
+    for table in sorted(tables, key=lambda table: (table.is_series, table.path)):
+        first = by_run.setdefault(table.run, table)
+        if first is not table and first.is_series == table.is_series:
+            raise InputError(f"{first.path} and {table.path.name} are of one run. Keep one, or give --connectomes.")
+    chosen = list(by_run.values())
+    return [table for table in chosen if not any(_combines(table, other) for other in chosen)]
 
 
-def _read_row(path: Path) -> dict[str, Any]:
-    header, row, *_ = [*read_text(path).splitlines(), "", ""]
-    return {
-        name: None if cell == "n/a" else cell for name, cell in zip(header.split("\t"), row.split("\t"), strict=False)
-    }
+def _combines(whole: DerivativeFile, part: DerivativeFile) -> bool:
+    """Whether one file's name is the other's without its direction or its run."""
+    if whole is part or whole.labels(*SCAN_ENTITIES) != part.labels(*SCAN_ENTITIES):
+        return False
+    return all(whole.entities.get(key) in (None, part.entities.get(key)) for key in REPEAT_ENTITIES)
 
 
-def _other_quality(runs: dict[Visit, list[_Found]], beside: dict[tuple[str, ...], list[_Found]]) -> pd.DataFrame:
-    return _quality_table({visit: [_run_motion(one, beside[one.run]) for one in own] for visit, own in runs.items()})
+def _as_file(table: DerivativeFile, beside: Sequence[DerivativeFile]) -> File:
+    masks = sorted(other.path for other in beside if other.suffix == "outliers")
+    if table.is_series and masks:
+        return File(table.path, is_series=True, outliers=masks[0])
+    return File(table.path, table.is_series)
 
 
-def _run_motion(found: _Found, beside: Sequence[_Found]) -> dict[str, Any]:
-    for one in (one for one in beside if one.suffix == "qc"):
-        row = _read_row(one.path)
-        return {"mean_fd": row.get("mean_fd"), "mean_dvars": row.get("mean_dvars_initial")}
-    for one in (one for one in beside if one.suffix == "motion"):
-        return {"mean_fd": np.nanmean(read_numeric_columns(one.path).get("framewise_displacement", [0.0]))}
-    stem = "_".join(f"{key}-{found.entities[key]}" for key in (*_RUN, "desc") if key in found.entities)
-    sidecar = found.path.with_name(f"{stem}_timeseries.json")
-    return {"mean_fd": read_json(sidecar).get("MeanFramewiseDisplacement")} if sidecar.exists() else {}
-
-
-def _quality_table(by_visit: dict[Visit, list[dict[str, Any]]]) -> pd.DataFrame:
-    """One row a visit: time and degrees of freedom add up over its files, and the rest is averaged."""
-    rows = []
-    for own in by_visit.values():
-        row = {"included": own[0].get("included", True), "reason": own[0].get("reason")}
-        for name in QUALITY_MEASURES:
-            total = sum(np.nan if one.get(name) is None else float(one[name]) for one in own)
-            row[name] = total / len(own) if name.startswith("mean") else total
-        rows.append(row)
-    table = pd.DataFrame(rows, pd.Index(list(by_visit), tupleize_cols=False), ["included", "reason", *QUALITY_MEASURES])
-    return table.drop(columns=[name for name in QUALITY_MEASURES if table[name].isna().all()])
+def _stated_size(connectome: DerivativeFile) -> int | None:
+    """Read the atlas's size from one of giga_connectome's names, since its files may leave regions out."""
+    size = re.search(r"(\d+?)(Parcels\d+Networks|dimensions)$", connectome.atlas.replace("Schaefer2018", ""))
+    if size and "meas" in connectome.entities:
+        return int(size[1])
+    return None
