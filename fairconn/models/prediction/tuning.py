@@ -133,7 +133,7 @@ def _small_residuals(
     # Only the upper triangle of each block is completed, and only that is read.
     blocks = fixed_terms - np.einsum("pbik,pbjk->pbij", low_rank, low_rank)
     for i in range(size):
-        products = (vectors[:, i, None] * vectors[:, i:]).reshape(-1, n_components)
+        products = (vectors[:, i, None] * vectors[:, i:]).reshape(n_blocks * (size - i), n_components)
         blocks[:, :, i, i:] += (products @ shrinkage).T.reshape(n_penalties, n_blocks, -1)
 
     with np.errstate(all="ignore"):

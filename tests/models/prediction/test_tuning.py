@@ -61,3 +61,19 @@ def test_tuning_does_not_overfit_noise():
 
     assert accuracy["pcod"].mean() > -0.02
     assert accuracy["median_penalty"].median() > 5
+
+
+def test_edges_that_carry_nothing_give_the_errors_of_the_confounds_alone():
+    simulated = simulate_fold(90, 20)
+    fold = simulated.fold
+    one_edge = simulated.view.restricted(np.array([0]))  # of which nothing is left once a person's mean is taken off
+    y = fold.y_train / fold.y_train.std(axis=0)
+    no_kernel = np.zeros((fold.n_train, fold.n_train))
+    expected = np.zeros(fold.problem.n_targets)
+    for label in np.unique(fold.tuning_labels):
+        errors = refitted_errors(no_kernel, fold.problem.confounds[fold.train], y, 1, fold.tuning_labels == label)
+        expected += (errors**2).sum(axis=0)
+
+    errors = held_out_errors(Kernel(one_edge, correlation=True), fold.y_train, PENALTIES)
+
+    np.testing.assert_allclose(errors, np.tile(expected, (len(PENALTIES), 1)), rtol=1e-4)
