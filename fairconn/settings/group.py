@@ -93,6 +93,13 @@ class Phenotypes(Settings):
     continuous: tuple[str, ...] = setting((), "Columns whose whole numbers are quantities.", "COLUMN")
     decimal: str | None = setting(None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"))
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that these settings say something about, other than those of a table of predictions."""
+        with_codes = [entry.rpartition("=")[0] for entry in (*self.missing_codes, *self.valid_values)]
+        names = [*with_codes, *self.categorical, *self.continuous]
+        return [name for name in names if name not in ("", "observed", "predicted")]
+
 
 @dataclass(frozen=True)
 class Variables(Settings):
@@ -115,7 +122,7 @@ class Variables(Settings):
 
     def check(self) -> None:
         if self.sites and self.fold_columns:
-            raise UsageError("--sites and --fold-columns both decide the folds. Give one.")
+            raise UsageError("--sites and your own fold labels both decide the folds. Give one.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,374 @@
+"""The people of a study, by ID, and the role of each column.
+
+The command reads files into a `Cohort`, and the Python API builds one from its arguments. From there on they run the
+same code, so every check of the people and every default that follows from the roles is here.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairconn.errors import InputError, UsageError
+from fairconn.models import columns
+from fairconn.models.confounds import codes_of, is_categorical
+from fairconn.models.spelling import natural_order, participant_key, session_key
+from fairconn.models.tasks import QUANTITY, Task
+from fairconn.settings.group import Audit, Phenotypes, Variables
+
+ID_LEVELS = ["participant_id", "session"]
+LACK_EVERY_TARGET = "lack every target"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """The people of a study, and the role of each column. `make_cohort` builds and checks one.
+
+    Attributes
+    ----------
+    everybody : DataFrame
+        A row for everybody who was scanned, in the order of their IDs. The index holds the IDs, or has the two levels
+        ``participant_id`` and ``session``. A quantity is a float column, and a category a column of texts.
+    variables : Variables
+        The roles, with each column as `everybody` spells it.
+    reasons : Categorical of shape (n_scanned,)
+        Why each person is left out; missing for those who take part. The categories are the steps, in order.
+    other_confounds : tuple of str
+        The further confound terms of a grid's pipelines, which all run on the same people.
+    level_labels : mapping
+        For each column with described levels, the label of each code.
+    quality : DataFrame
+        What is known of everybody's preprocessing, such as their motion, row by row as in `everybody`.
+    notes : tuple of str
+        What the user should know about these people.
+    """
+
+    everybody: pd.DataFrame
+    variables: Variables
+    reasons: pd.Categorical
+    other_confounds: tuple[str, ...] = ()
+    level_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    quality: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Name the number of people and the roles that are given."""
+        roles = [f"{role}={names!r}" for role, names in self.variables.record().items() if names]
+        return f"Cohort({', '.join([f'{len(self)} of {len(self.everybody)} people', *roles])})"
+
+    def __len__(self) -> int:
+        """Count the people who take part."""
+        return int(self.included.sum())
+
+    @property
+    def task(self) -> Task:
+        """What kind of thing the targets are."""
+        return QUANTITY
+
+    @cached_property
+    def included(self) -> np.ndarray:
+        """Whether each of `everybody` takes part."""
+        return self.reasons.isna()
+
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """The rows of those who take part. Every array of a study runs over these."""
+        return self.everybody[self.included]
+
+    @property
+    def target_names(self) -> list[str]:
+        """The targets' columns."""
+        return list(self.variables.targets)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The (n_people, n_targets) values, with NaN for missing."""
+        return self.people[self.target_names].to_numpy(float)
+
+    @cached_property
+    def confounds(self) -> pd.DataFrame:
+        """The columns that any confound term uses."""
+        terms = [*self.variables.confounds, *self.other_confounds]
+        return self.people[columns.term_columns(terms, self.people.columns)]
+
+    @cached_property
+    def visits(self) -> pd.MultiIndex:
+        """Each row's ID and session in their one spelling, by which other data are joined to it."""
+        return visit_keys(_participants(self.people.index), _sessions(self.people.index))
+
+    @cached_property
+    def persons(self) -> np.ndarray:
+        """A code for each row, which one person's sessions share."""
+        return pd.factorize(self.visits.get_level_values("participant_id"))[0]
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """A code for each row, which relatives share. Somebody without a family counts as unrelated."""
+        alone = len(self) + np.arange(len(self))
+        if self.variables.families is None:
+            return alone
+        codes = pd.factorize(self.people[self.variables.families])[0]
+        return np.where(codes < 0, alone, codes)
+
+    @cached_property
+    def sites(self) -> np.ndarray | None:
+        """A code for each row's site, where whole sites are held out."""
+        if self.variables.sites is None:
+            return None
+        return codes_of(self.people[[self.variables.sites]])
+
+    @property
+    def folds(self) -> list[np.ndarray]:
+        """The user's own folds: for each repeat, a code for each row."""
+        return [pd.factorize(self.people[name], sort=True)[0] for name in self.variables.fold_columns]
+
+    @cached_property
+    def shuffle_columns(self) -> list[str]:
+        """The columns within which permutations stay: the site, and those that the user names.
+
+        Where no site is held out, the categorical confound with the most levels, if over two, counts as the site.
+        """
+        blocks = list(self.variables.permutation_blocks)
+        if self.variables.sites:
+            return [self.variables.sites, *blocks]
+        n_levels = {name: column.nunique() for name, column in self.confounds.items() if is_categorical(column)}
+        ranked = sorted(n_levels, key=n_levels.__getitem__)
+        if ranked and n_levels[ranked[-1]] > 2:
+            return [ranked[-1], *blocks]
+        return blocks
+
+    @cached_property
+    def shuffle_kinds(self) -> np.ndarray:
+        """A code for each row. A permutation exchanges only rows that share it, and so their session too."""
+        sessions = self.visits.get_level_values("session")
+        table = self.people[self.shuffle_columns].reset_index(drop=True)
+        return codes_of(pd.concat([table, pd.Series(sessions)], axis=1))
+
+    @property
+    def steps(self) -> list[tuple[str, int]]:
+        """How many people were scanned, and how many were left out for each reason."""
+        steps = [("were scanned", len(self.everybody))]
+        for reason, count in self.reasons.value_counts().items():
+            if count:
+                steps.append((reason, int(count)))
+        return steps
+
+    @cached_property
+    def everybodys_ids(self) -> pd.DataFrame:
+        """The ID columns of a table: ``participant_id``, and ``session`` too where somebody has several."""
+        participants = _participants(self.everybody.index)
+        table = pd.DataFrame({"participant_id": participants})
+        n_persons = len({participant_key(str(label)) for label in participants})
+        if n_persons < len(table) and self.everybody.index.names == ID_LEVELS:
+            table["session"] = [label or "none" for label in _sessions(self.everybody.index)]
+        return table
+
+    @cached_property
+    def ids(self) -> pd.DataFrame:
+        """The ID columns of those who take part."""
+        return self.everybodys_ids[self.included].reset_index(drop=True)
+
+    def roster(self) -> pd.DataFrame:
+        """Tabulate everybody who was scanned, whether they take part, and why not."""
+        return self.everybodys_ids.assign(included=self.included, reason=pd.Series(self.reasons).astype("str"))
+
+    def matching_columns(self, audit: Audit) -> list[str]:
+        """List what an audit matches on beside the target: by default the confounds, and always the held-out site."""
+        names = columns.term_columns(audit.match_on or self.variables.confounds, self.everybody.columns)
+        if self.variables.sites and self.variables.sites not in names:
+            names.append(self.variables.sites)
+        return names
+
+    def with_columns(self, table: pd.DataFrame) -> Self:
+        """Add or replace columns. `table` holds quantities and categories, and is indexed by the cohort's IDs."""
+        everybody = self.everybody.copy()
+        for name, column in table.items():
+            everybody[name] = column.reindex(everybody.index)
+        return replace(self, everybody=everybody)
+
+    def with_roles(self, **roles: Any) -> Self:
+        """Give some of the roles in `Variables` to other columns. Nobody is dropped."""
+        return replace(self, variables=replace(self.variables, **roles))
+
+
+def _participants(index: pd.Index) -> pd.Index:
+    if index.names == ID_LEVELS:
+        return index.get_level_values("participant_id")
+    return index.to_flat_index()
+
+
+def _sessions(index: pd.Index) -> list[str]:
+    if index.names == ID_LEVELS:
+        return [str(label) for label in index.get_level_values("session")]
+    return [""] * len(index)
+
+
+def visit_keys(participants: Iterable[object], sessions: Iterable[object]) -> pd.MultiIndex:
+    """Write each of some IDs and sessions in its one spelling."""
+    return pd.MultiIndex.from_arrays(
+        [_keys(participants, participant_key), _keys(sessions, session_key)], names=ID_LEVELS
+    )
+
+
+def _keys(labels: Iterable[object], spell: Callable[[str], str]) -> np.ndarray:
+    """A table of predictions repeats each label many times, so each is spelt once."""
+    positions, distinct = pd.factorize(pd.Series(labels), use_na_sentinel=False)
+    return np.array([spell(str(label)) for label in distinct], object)[positions]
+
+
+def order_by_id(index: pd.Index) -> list[int]:
+    """Give the rows in the order of their IDs, so that no result depends on the order of a table."""
+    visits = visit_keys(_participants(index), _sessions(index))
+    keys = [(natural_order(participant), session) for participant, session in visits]
+    return sorted(range(len(index)), key=keys.__getitem__)
+
+
+def make_cohort(
+    table: pd.DataFrame,
+    variables: Variables,
+    coding: Phenotypes,
+    *,
+    other_confounds: Sequence[str] = (),
+    left_out: Mapping[str, np.ndarray] | None = None,
+    fits_models: bool = True,
+) -> Cohort:
+    """Check a table of people against the roles of its columns, and drop those who cannot take part.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row for everybody who was scanned, in any order, indexed by ID.
+    variables : Variables
+        The role of each column.
+    coding : Phenotypes
+        Which values mean missing, and which columns are categories.
+    other_confounds : sequence of str
+        Further confound terms, which everybody must have too.
+    left_out : mapping, optional
+        For each reason in turn, a mask of the rows that are dropped before their values are looked at.
+    fits_models : bool
+        False where the predictions are ready-made. The table may then lack the targets, and a site may be a confound.
+
+    Returns
+    -------
+    Cohort
+        Without the people who lack a confound, a site or fold where one is needed, or every target.
+    """
+    order = order_by_id(table.index)
+    table = table.iloc[order]
+    if not fits_models:
+        absent = [name for name in variables.targets if not columns.has_column(name, table.columns)]
+        table = table.reindex(columns=[*table.columns, *absent])
+    variables = _spell_roles(variables, table.columns)
+    other_terms = tuple(columns.spell_term(term, table.columns) for term in other_confounds)
+    confound_columns = columns.term_columns([*variables.confounds, *other_terms], table.columns)
+    _check_roles(variables, confound_columns, fits_models)
+
+    everybody = _type_columns(table, variables, confound_columns, coding)
+    dropped = {reason: mask[order] for reason, mask in (left_out or {}).items()}
+    for name in filter(None, [*confound_columns, variables.sites, *variables.fold_columns]):
+        dropped[f"lack {name}"] = everybody[name].isna().to_numpy()
+    if fits_models:
+        dropped[LACK_EVERY_TARGET] = everybody[list(variables.targets)].isna().all(axis=1).to_numpy()
+
+    cohort = Cohort(everybody, variables, _first_reasons(dropped, len(everybody)), other_terms)
+    if variables.targets and not len(cohort):
+        steps = "; ".join(f"{count} {step}" for step, count in cohort.steps)
+        raise InputError(f"Nobody is left: {steps}. Check the data.")
+    if fits_models:
+        _check_sites_are_no_confound(cohort)
+    return replace(cohort, notes=_notes(cohort))
+
+
+def add_group_columns(cohort: Cohort, table: pd.DataFrame, names: Sequence[str], coding: Phenotypes) -> Cohort:
+    """Add the columns that define an audit's groups, as categories. `table` is indexed by the cohort's IDs."""
+    added = {}
+    for name in names:
+        if name in cohort.target_names:
+            raise UsageError(
+                f"{name!r} is both a target and the groups' column, so no pair could share its value. Drop it from one."
+            )
+        if name not in cohort.everybody:
+            added[name] = columns.as_category(table[name], coding)
+    return cohort.with_columns(pd.DataFrame(added, table.index))
+
+
+def add_matching_columns(cohort: Cohort, table: pd.DataFrame, names: Sequence[str], coding: Phenotypes) -> Cohort:
+    """Add the columns that an audit matches on, where they have no role yet. `table` is indexed by the cohort's IDs."""
+    added = {name: columns.as_covariate(table[name], coding) for name in names if name not in cohort.everybody}
+    return cohort.with_columns(pd.DataFrame(added, table.index))
+
+
+def _spell_roles(variables: Variables, names: pd.Index) -> Variables:
+    def spell_all(given: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(columns.find_column(name, names) for name in given))
+
+    return Variables(
+        targets=spell_all(variables.targets),
+        confounds=tuple(columns.spell_term(term, names) for term in variables.confounds),
+        families=variables.families and columns.find_column(variables.families, names),
+        sites=variables.sites and columns.find_column(variables.sites, names),
+        fold_columns=spell_all(variables.fold_columns),
+        permutation_blocks=spell_all(variables.permutation_blocks),
+    )
+
+
+def _check_roles(variables: Variables, confound_columns: Sequence[str], fits_models: bool) -> None:
+    for name in variables.targets:
+        if name in confound_columns or name == variables.sites:
+            raise UsageError(
+                f"{name!r} is both a target and a confound or site, so nothing would be left to predict. Drop it from "
+                "one."
+            )
+    if fits_models and variables.sites in confound_columns:
+        raise UsageError(
+            f"{variables.sites!r} is under both --sites and --confounds. A held-out site has no training rows to fit "
+            "it on. Keep one."
+        )
+
+
+def _check_sites_are_no_confound(cohort: Cohort) -> None:
+    """The held-out site may stand among the confounds under another name."""
+    if cohort.sites is None:
+        return
+    for name, column in cohort.confounds.items():
+        if is_categorical(column) and np.array_equal(codes_of(column.to_frame()), cohort.sites):
+            raise UsageError(
+                f"The confound {name!r} divides the people just as --sites does. A held-out site has no training rows "
+                "to fit it on. Keep one."
+            )
+
+
+def _type_columns(
+    table: pd.DataFrame, variables: Variables, confound_columns: Sequence[str], coding: Phenotypes
+) -> pd.DataFrame:
+    """Read each column that has a role. One that has two is a target or a confound before it is a label."""
+    typed = {}
+    for name in variables.targets:
+        values = columns.as_quantity(QUANTITY.code(table[name]), name, coding)
+        typed[name] = pd.Series(values, table.index)
+    for name in confound_columns:
+        typed[name] = columns.as_covariate(table[name], coding)
+    for label in (variables.families, variables.sites, *variables.fold_columns, *variables.permutation_blocks):
+        if label and label not in typed:
+            typed[label] = columns.as_category(table[label], coding)
+    return pd.DataFrame(typed, table.index)
+
+
+def _first_reasons(dropped: Mapping[str, np.ndarray], n_people: int) -> pd.Categorical:
+    """Give each person the first reason that applies to them."""
+    codes = np.full(n_people, -1)
+    for code, mask in enumerate(dropped.values()):
+        codes[mask & (codes < 0)] = code
+    return pd.Categorical.from_codes(codes, list(dropped))
+
+
+def _notes(cohort: Cohort) -> tuple[str, ...]:
+    column = cohort.variables.families
+    n_unrelated = cohort.people[column].isna().sum() if column else 0
+    if n_unrelated:
+        return (f"{n_unrelated} people have no {column} and count as unrelated.",)
+    return ()

@@ -1,0 +1,190 @@
+"""A column of the people's table as a quantity or as a category. What could be meant in two ways is refused.
+
+A quantity is a float column with NaN for missing. A category is an object column of texts with None for missing.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairconn.errors import InputError, UsageError, listed, suggest
+from fairconn.models.confounds import is_categorical, parse_term
+from fairconn.models.spelling import category, codes_for, find_level, fold
+from fairconn.settings.group import Phenotypes
+
+# Values that studies use for "missing": -1 to -9, 96 to 99, 999, 555, 77, 88, -111, -1000 and their like.
+_USUAL_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|5{3,}|6{3,}|7{2,}|8{2,})|-1{3,}|-10{3,}")
+_NUMERIC_CODE = re.compile(r"-?(\d+\.?\d*|\.\d+)")
+_CATEGORY_WORDS = (
+    "site|scanner|race|ethnicity|group|dx|diagnosis|cohort|cent(er|re)|batch|category|type|code|id|sex|gender"
+)
+_CATEGORY_NAME = re.compile(rf"(?<![a-z])({_CATEGORY_WORDS})(?![a-z])")
+_MOST_CODES = 40
+
+
+def has_column(name: str, columns: Collection[str]) -> bool:
+    """Whether some column has this name, in any letter case."""
+    return name in columns or fold(name) in map(fold, columns)
+
+
+def find_column(name: str, columns: Collection[str]) -> str:
+    """Give a column's name as the table spells it."""
+    if name in columns:
+        return name
+    for column in columns:
+        if fold(column) == fold(name):
+            return column
+    raise UsageError(f"There is no column {name!r}. {suggest(name, columns)}")
+
+
+def write_term(term: Sequence[tuple[str, int]]) -> str:
+    """Write a confound term's columns and powers as text, such as ``sex:age^2``."""
+    return ":".join(name if power == 1 else f"{name}^{power}" for name, power in term)
+
+
+def spell_term(term: str, columns: Collection[str]) -> str:
+    """Write a confound term with its columns as the table spells them."""
+    factors = parse_term(term, partial(has_column, columns=columns))
+    return write_term([(find_column(name, columns), power) for name, power in factors])
+
+
+def columns_of_terms(terms: Sequence[str], is_column: Callable[[str], bool]) -> list[str]:
+    """List the columns that some confound terms use, as they were typed."""
+    return [name for term in terms for name, _ in parse_term(term, is_column)]
+
+
+def columns_of_groups(compare: Sequence[Sequence[str]], is_column: Callable[[str], bool]) -> list[str]:
+    """List the columns that define some comparisons' groups, as they were typed. Colons join an intersection's."""
+    names = []
+    for grouping, _focal, _reference in compare:
+        if is_column(grouping):
+            names.append(grouping)
+        else:
+            names += [name.strip() for name in grouping.split(":")]
+    return names
+
+
+def term_columns(terms: Sequence[str], columns: Collection[str]) -> list[str]:
+    """List the columns of a table that some confound terms use, each once."""
+    return _find_columns(columns_of_terms(terms, partial(has_column, columns=columns)), columns)
+
+
+def group_columns(compare: Sequence[Sequence[str]], columns: Collection[str]) -> list[str]:
+    """List the columns of a table that define some comparisons' groups, each once."""
+    return _find_columns(columns_of_groups(compare, partial(has_column, columns=columns)), columns)
+
+
+def _find_columns(names: Sequence[str], columns: Collection[str]) -> list[str]:
+    return list(dict.fromkeys(find_column(name, columns) for name in names))
+
+
+def as_quantity(values: np.ndarray, name: str, coding: Phenotypes) -> np.ndarray:
+    """Make the declared codes missing, and refuse any other value that looks like such a code."""
+    codes = [float(code) for code in codes_for(name, coding.missing_codes) if _NUMERIC_CODE.fullmatch(code)]
+    values = np.where(np.isin(values, codes), np.nan, values)
+    if np.isinf(values).any():
+        raise InputError(f"Column {name!r} holds an infinite value. Make it missing.")
+    check_for_codes(values, name, codes_for(name, coding.valid_values))
+    return values
+
+
+def as_category(column: pd.Series, coding: Phenotypes) -> pd.Series:
+    """Write each level as text, in one of its spellings, and make the declared codes missing."""
+    positions, levels = pd.factorize(column)
+    texts = [str(level) for level in levels]
+    if not is_categorical(column):
+        texts = [category(text) for text in texts]  # 2.0 is the level 2
+
+    spellings: dict[str, str | None] = dict.fromkeys(codes_for(str(column.name), coding.missing_codes))
+    for text in sorted(texts):
+        spellings.setdefault(category(text), text)
+    # A missing value has the position -1, which takes the None at the end.
+    spelt = np.array([*(spellings[category(text)] for text in texts), None], object)
+    return pd.Series(spelt[positions], column.index, object, column.name)
+
+
+def as_covariate(column: pd.Series, coding: Phenotypes) -> pd.Series:
+    """Read a confound or matching variable: a category if it is text or is declared as one, and else a quantity."""
+    name = str(column.name)
+    is_continuous = has_column(name, coding.continuous)
+    if not is_continuous and (is_categorical(column) or has_column(name, coding.categorical)):
+        levels = as_category(column, coding)
+        _check_few_levels(levels)
+        return levels
+
+    try:
+        numbers = column.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"Column {name!r} is under --continuous, but holds text. Leave only numbers.") from None
+    numbers = as_quantity(numbers, name, coding)
+    if not is_continuous:
+        check_not_category(numbers, name)
+    return pd.Series(numbers, column.index, name=name)
+
+
+def as_learned(column: pd.Series, levels: Sequence[str], labels: Mapping[str, str]) -> pd.Series:
+    """Spell a category's levels as a fitted model knows them. A level that it never saw stays as it is.
+
+    Raises
+    ------
+    InputError
+        If the model knows two levels and meets another, which is then most likely another coding.
+    """
+    texts = as_category(column, Phenotypes())
+    spelt = {text: find_level(text, levels, labels) for text in texts.dropna().unique()}
+    unseen = set(spelt.values()) - set(levels)
+    if unseen and len(levels) <= 2:
+        raise InputError(
+            f"The saved model knows {column.name!r} as {listed(levels)}; here it has {listed(sorted(unseen))}. "
+            "Recode it."
+        )
+    return pd.Series([spelt.get(text) for text in texts], column.index, object, column.name)
+
+
+def check_for_codes(values: np.ndarray, name: str, valid: set[str]) -> None:
+    """Refuse a value such as -9999 or 999 that lies further from the others than these are spread."""
+    distinct = np.unique(values[~np.isnan(values)])
+    is_suspect = distinct % 1 == 0
+    is_suspect[is_suspect] = [bool(_USUAL_CODE.fullmatch(f"{value:.0f}")) for value in distinct[is_suspect]]
+    if is_suspect.all():
+        return
+    low = distinct[~is_suspect].min()
+    high = distinct[~is_suspect].max()
+    # Three-digit codes are so seldom real that a smaller distance is enough.
+    reach = np.where(np.abs(distinct) > 500, 0.5, 1) * max(high - low, 2)
+    is_far = (distinct < low - reach) | (distinct > high + reach)
+
+    codes = [f"{value:.0f}" for value in distinct[is_suspect & is_far]]
+    codes = [code for code in codes if code not in valid]
+    if codes:
+        entries = " ".join(f"'{name}={code}'" for code in codes)
+        raise InputError(
+            f"Column {name!r} has {listed(codes)}, far from its other values ({low:g} to {high:g}). If that means "
+            f"missing, add --missing-codes {entries}. If it is real, add --valid-values {entries}."
+        )
+
+
+def check_not_category(values: np.ndarray, name: str) -> None:
+    """Refuse whole numbers that look like codes: by the column's name, or by counting from 0 or 1."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) < 3 or (distinct % 1).any():
+        return
+    has_few_gaps = distinct[-1] < min(1.5 * len(distinct) + 1, _MOST_CODES)
+    counts_up = distinct[0] in (0, 1) and has_few_gaps
+    if counts_up or _CATEGORY_NAME.search(name.casefold()):
+        raise InputError(
+            f"Column {name!r} holds {len(distinct)} whole numbers ({listed(map(int, distinct), 5)}) that may be "
+            f"category codes. Say which they are: --categorical '{name}' or --continuous '{name}'."
+        )
+
+
+def _check_few_levels(column: pd.Series) -> None:
+    levels = column.dropna().unique()
+    if len(levels) > max(len(column) / 3, 5):
+        raise InputError(
+            f"Column {column.name!r} has {len(levels)} different texts for {len(column)} people, such as "
+            f"{levels[0]!r}: too many for a category. If they are quantities, leave only the numbers."
+        )
