@@ -1,0 +1,200 @@
+"""The one way from a cohort and its edges to fitted models, for the command, the workflows and Python alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairconn.errors import InputError
+from fairconn.models.cohort import Cohort
+from fairconn.models.columns import spell_term
+from fairconn.models.confounds import ConfoundCoding
+from fairconn.models.design import Relations, check_training_sets, draw_splits
+from fairconn.models.prediction.features import Features, count_regions
+from fairconn.models.prediction.fitted import FittedModel, fit_everybody
+from fairconn.models.prediction.fitting import count_draws
+from fairconn.models.prediction.fold import Fold, Problem
+from fairconn.models.prediction.metrics import LEAST_TESTED
+from fairconn.models.prediction.permutation import Shuffler, shuffle_targets
+from fairconn.models.prediction.regionwise import RegionResults, predict_region_block
+from fairconn.models.prediction.solution import Solver
+from fairconn.models.prediction.splits import Split
+from fairconn.models.prediction.whole_brain import SplitResults, predict_splits
+from fairconn.models.size import Block, StudySize, divide_work
+from fairconn.settings.group import Prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Everything that fitting needs, checked. `prepare_study` builds one.
+
+    Attributes
+    ----------
+    cohort : Cohort
+        The people and the roles of their columns.
+    relations : Relations
+        Who must stay together.
+    coding : ConfoundCoding
+        How the confounds became numbers.
+    solver : Solver
+        The way to fit.
+    features : Features
+        The edges and their Gram matrix.
+    problem : Problem
+        The targets, confounds and shuffles, as arrays.
+    splits : list of Split
+        Who is tested in each fit.
+    """
+
+    cohort: Cohort
+    relations: Relations
+    coding: ConfoundCoding
+    solver: Solver
+    features: Features
+    problem: Problem
+    splits: list[Split]
+
+    def __repr__(self) -> str:
+        """Give the study's sizes."""
+        n_people, n_edges = self.features.edges.shape
+        return f"Study({n_people} people, {n_edges} edges, {len(self.targets)} targets, {len(self.splits)} splits)"
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets' names."""
+        return self.cohort.target_names
+
+    @property
+    def size(self) -> StudySize:
+        """The sizes that decide the study's memory and time."""
+        return measure_study(self.cohort, self.features.edges.shape[1], self.solver, self.problem.settings)
+
+    def predict_block(self, block: Block, explain: bool = True) -> SplitResults:
+        """Fit and test a block of the splits on all edges. With `explain`, also sum their weights and patterns."""
+        splits = [self.splits[number] for number in block.pick(len(self.splits))]
+        return predict_splits(self.solver, self.features, self.problem, splits, explain)
+
+    def predict_region_block(self, block: Block) -> RegionResults:
+        """Fit and test every split on each of a block of the regions."""
+        regions = block.pick(count_regions(self.features.edges.shape[1]))
+        return predict_region_block(self.solver, self.features, self.problem, self.splits, regions)
+
+    def fit_everybody(self) -> FittedModel:
+        """Fit one model on all the people, for use on others."""
+        return fit_everybody(self.solver, self.features, self.problem, self.targets, self.coding)
+
+
+def learn_coding(cohort: Cohort, settings: Prediction, terms: Sequence[str] | None = None) -> ConfoundCoding:
+    """Learn how to turn confound terms into numbers: by default the cohort's own, and none if none are removed."""
+    if settings.deconfound == "none":
+        terms = ()
+    elif terms is None:
+        terms = cohort.variables.confounds
+    return ConfoundCoding.learn(cohort.confounds, [spell_term(term, cohort.confounds.columns) for term in terms])
+
+
+def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int) -> None:
+    """Refuse a target that too few people have, or that leaves nothing to predict. It needs no edges."""
+    confounds = coding.matrix(cohort.confounds)
+    for name, column in zip(cohort.target_names, cohort.targets.T, strict=True):
+        has_target = ~np.isnan(column)
+        values = column[has_target]
+        design = confounds[has_target]
+
+        rank = np.linalg.matrix_rank(design) if len(values) else 1
+        n_needed = max(LEAST_TESTED * n_folds, 2 * rank + 10)
+        if len(values) < n_needed:
+            raise InputError(
+                f"{len(values)} people have {name!r} and all else that is needed, but {n_folds} folds and {rank - 1} "
+                f"confound terms need {n_needed}. Lower --folds, drop confounds, or check the column."
+            )
+        residuals = values - design @ np.linalg.lstsq(design, values, 1e-9)[0]
+        if residuals.std() <= 1e-7 * values.std() or not np.ptp(values):
+            raise InputError(f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.")
+
+
+def count_folds(cohort: Cohort, settings: Prediction) -> int:
+    """Count the folds that each target must fill. Sites and the user's own folds may be as few as two."""
+    if cohort.variables.sites or cohort.variables.fold_columns:
+        return 2
+    return settings.folds
+
+
+def measure_study(cohort: Cohort, n_edges: int, solver: Solver, settings: Prediction) -> StudySize:
+    """Give the sizes that decide a study's memory and time."""
+    return StudySize(len(cohort), n_edges, len(cohort.target_names), count_draws(solver, settings))
+
+
+def divide_splits(size: StudySize, solver: Solver, n_splits: int, fits_per_split: float = 1) -> list[Block]:
+    """Divide the splits of a whole-brain study into blocks that can run apart."""
+    return divide_work(n_splits * fits_per_split * size.fit_seconds(solver.has_closed_form), n_splits)
+
+
+def divide_regions(size: StudySize, solver: Solver, n_splits: int) -> list[Block]:
+    """Divide the regions of a region-wise study into blocks that can run apart."""
+    n_regions = count_regions(size.n_edges)
+    seconds = size._replace(n_edges=n_regions).fit_seconds(solver.has_closed_form)
+    return divide_work(n_splits * n_regions * seconds, n_regions)
+
+
+def prepare_study(
+    cohort: Cohort,
+    features: Features,
+    relations: Relations,
+    solver: Solver,
+    settings: Prediction,
+    *,
+    terms: Sequence[str] | None = None,
+    splits: list[Split] | None = None,
+    shuffled: np.ndarray | None = None,
+) -> Study:
+    """Code the confounds, draw the splits and shuffle the targets.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The people.
+    features : Features
+        Their edges, row by row as in ``cohort.people``.
+    relations : Relations
+        From `fairconn.models.design.relate`.
+    solver : Solver
+        The way to fit.
+    settings : Prediction
+        The folds, permutations and seed.
+    terms : sequence of str, optional
+        The confound terms, if not the cohort's own.
+    splits : list of Split, optional
+        Splits in place of those that the settings ask for. There are none for a model of everybody.
+    shuffled : ndarray of shape (n_targets, n_people, n_draws), optional
+        The shuffles that an earlier call made from the same arguments.
+    """
+    if splits is None:
+        splits = draw_splits(cohort, relations, settings)
+    check_training_sets(cohort, splits)
+
+    needs_shuffles = shuffled is None
+    if shuffled is None:
+        shuffled = np.empty((len(cohort.target_names), len(cohort), count_draws(solver, settings)), np.float32)
+    coding = learn_coding(cohort, settings, terms)
+    problem = Problem(
+        targets=cohort.targets,
+        confounds=coding.matrix(cohort.confounds),
+        families=relations.families,
+        sites=relations.sites,
+        shuffled=shuffled,
+        settings=settings,
+        task=cohort.task,
+        people=cohort.people,
+    )
+    if needs_shuffles and shuffled.size:
+        _fill_shuffles(problem, cohort)
+    return Study(cohort, relations, coding, solver, features, problem, splits)
+
+
+def _fill_shuffles(problem: Problem, cohort: Cohort) -> None:
+    """Shuffle the targets, deconfounded on everybody. Each fold deconfounds them again."""
+    everybody = Fold(problem, train=np.arange(len(cohort)), test=np.empty(0, int))
+    n_draws = problem.shuffled.shape[2]
+    shuffler = Shuffler(problem.families, cohort.shuffle_kinds, cohort.persons, n_draws, problem.settings.seed)
+    shuffle_targets(everybody.y_train, shuffler, problem.shuffled)
