@@ -77,6 +77,8 @@ class PredictionRecord(StageRecord):
         The columns within which people were shuffled.
     families : int
         How many families there are, counting each unrelated person as one.
+    table_notes : list of str
+        Those of the notes that come from the phenotype tables, and can change while the predictions stay current.
     draws : int, optional
         The permutations of the whole-brain test. Ready-made predictions have none.
     splits : int, optional
@@ -97,6 +99,7 @@ class PredictionRecord(StageRecord):
     regions: list[str]
     blocks: list[str]
     families: int
+    table_notes: list[str] = field(default_factory=list)
     draws: int | None = None
     splits: int | None = None
     regionwise_model: str | None = None

@@ -147,6 +147,12 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> Path:
     return path
 
 
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Read every array of an .npz."""
+    with np.load(path) as stored:
+        return dict(stored)
+
+
 def digest(content: Any) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
