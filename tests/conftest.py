@@ -53,6 +53,8 @@ def study(dataset, tmp_path):
         defaults = {"--targets": ["signal", "gap"], "--repeats": [1], "--folds": [4], "--permutations": [0]}
         if "--predictions" in flags or "--apply-model" in flags or "--config" in flags:
             defaults = {}
+        if "--fold-columns" in flags:
+            defaults.pop("--folds", None)
         if root == dataset and not {"--connectomes", "--timeseries", "--predictions"} & set(flags):
             defaults["--connectomes"] = [dataset / "connectomes.npz"]
         more = [word for flag, values in defaults.items() if flag not in flags for word in (flag, *values)]

@@ -17,6 +17,7 @@ EXIT_CODES = {
     64: "A flag or study-file key is wrong.",
     65: "The data cannot be used as they are.",
     66: "A needed file does not exist.",
+    70: "The results are whole, but a part of their report could not be drawn.",
     73: "OUTPUT cannot be created, or holds results of other settings.",
     74: "Reading or writing failed.",
 }

@@ -1,42 +1,74 @@
 """The group level of the command."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from fairconn.cli.running import run_with_progress
-from fairconn.errors import MissingInputError
-from fairconn.pipelines.group import build_group_wf
-from fairconn.reports.group import write_group_report
+from fairconn.errors import Failure
+from fairconn.pipelines.group import init_planned_group_wf
 from fairconn.reports.group.findings import list_findings
 from fairconn.reports.group.results import Results
-from fairconn.settings.common import Execution
-from fairconn.study.group.group_plan import analysis_folder, plan_group
+from fairconn.settings.effects import refuse_idle
+from fairconn.settings.group_level import GroupSettings
+from fairconn.study.group.handover import hand_over
+from fairconn.study.group.idle import idle_settings
+from fairconn.study.group.jobs import size_jobs
+from fairconn.study.group.plan import GroupPlan, analysis_folder, plan_group
+from fairconn.study.group.publish import lock_analysis, redraw
+from fairconn.study.group.work import decide_work
+from fairconn.study.work import scratch_folder
+
+_MOST_FINDINGS = 8
 
 
-def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
-    execution, folder = Execution.from_values(values), analysis_folder(output_dir, values)
-    if execution.reports_only:
-        if not folder.stages():
-            raise MissingInputError(f"{folder.path} holds no results to draw. Run without --reports-only first.")
-        print(f"Report: {write_group_report(folder)}")
+def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any], typed: Collection[str]) -> int:
+    """Run the group level, and return the exit code. `typed` names the values that are not from a study file."""
+    settings = GroupSettings.from_values(values)
+    if settings.execution.reports_only:
+        print(f"Report: {redraw(analysis_folder(output_dir, settings))}")
         return 0
-    plan = plan_group(input_dir, output_dir, values)
-    for notice in plan.notices:
+    _check_effects(settings, typed)
+
+    plan = plan_group(input_dir, output_dir, settings)
+    with lock_analysis(plan.folder):
+        failures = _do_work(plan)
+        if not failures:
+            _summarise(plan)
+            return 0
+    for message in dict.fromkeys(failure.message for failure in failures):
+        print(f"fairconn: error: {message}", file=sys.stderr)
+    return failures[0].exit_code
+
+
+def _check_effects(settings: GroupSettings, typed: Collection[str]) -> None:
+    """Refuse a flag that has no effect. A study file serves several commands, so its keys are only pointed out."""
+    idle = list(idle_settings(settings))
+    refuse_idle([setting for setting in idle if setting.name in typed])
+    if idle:
+        names = ", ".join(dict.fromkeys(setting.name for setting in idle))
+        print(f"Note: These keys of the study file have no effect on this command: {names}.")
+
+
+def _do_work(plan: GroupPlan) -> list[Failure]:
+    stages = plan.folder.stages()
+    work = decide_work(plan, stages)
+    jobs = size_jobs(plan, work)
+    for notice in work.notices:
         print(notice, flush=True)
-    if plan.predicts or plan.audit or plan.cohort or not (folder.path / "report.html").exists():
-        workflow = build_group_wf(plan)
-        if failures := list(run_with_progress(workflow, execution, "Group").values()):
-            for message in dict.fromkeys(failure.message for failure in failures):
-                print(f"fairconn: error: {message}", file=sys.stderr)
-            return failures[0].exit_code
-    results = Results(folder)
-    if plan.study and results.prediction:
-        print("People: " + "; ".join(f"{count} {step}" for step, count in results.prediction.steps) + ".")
+    with scratch_folder(plan.work_dir) as scratch:
+        workflow = init_planned_group_wf(hand_over(plan, stages, work, scratch, owner="command"), work, jobs)
+        return list(run_with_progress(workflow, plan.settings.execution, "Group").values())
+
+
+def _summarise(plan: GroupPlan) -> None:
+    results = Results(plan.folder)
+    if plan.settings.predicts and results.prediction:
+        steps = "; ".join(f"{count} {step}" for step, count in results.prediction.steps)
+        print(f"People: {steps}.")
         for note in results.prediction.notes:
             print(f"Note: {note}")
-    for finding in list_findings(results, most=8):
+    for finding in list_findings(results, most=_MOST_FINDINGS):
         print(f"- {finding}")
-    print(f"Report: {folder.path / 'report.html'}")
-    return 0
+    print(f"Report: {plan.folder.report_file}")

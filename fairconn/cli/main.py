@@ -3,8 +3,10 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from fairconn.cli.parser import build_parser
 from fairconn.errors import Failure, InputError, LevelError, MissingInputError, OutputError, UsageError, suggest
@@ -12,9 +14,11 @@ from fairconn.settings.levels import DECLARED, LEVELS, names_at
 from fairconn.settings.study_file import read_study_file
 
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_INTERRUPTED = Failure("Interrupted. Rerun the same command to resume.", 130)
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run `fairconn`, and return its exit code."""
     return run_command(lambda: _run(argv))
 
 
@@ -27,33 +31,58 @@ def run_command(command: Callable[[], int]) -> int:
     except (InputError, OSError, MemoryError) as error:
         failure = Failure.from_error(error)
     except KeyboardInterrupt:
-        failure = Failure("Interrupted. Rerun the same command to resume.", 130)
+        failure = _INTERRUPTED
     print(f"fairconn: error: {failure.message}", file=sys.stderr)
     return failure.exit_code
 
 
 def _run(argv: list[str] | None) -> int:
-    values = build_parser().values(argv)
-    input_dir, output_dir = values.pop("input_dir").resolve(), values.pop("output_dir").resolve()
-    level, study = values.pop("level"), values.pop("config", None)
-    values.pop("notrack", None)
-    if level not in LEVELS:
-        raise LevelError(f"There is no analysis level {level!r}. {suggest(level, LEVELS)}")
-    for name in sorted(set(values) - names_at(level)):
-        raise UsageError(f"{DECLARED[name].flag} has no effect at the {level} level. Leave it out.")
+    typed = build_parser().values(argv)
+    input_dir = typed.pop("input_dir").resolve()
+    output_dir = typed.pop("output_dir").resolve()
+    level = typed.pop("level")
+    study_file = typed.pop("config", None)
+    typed.pop("notrack", None)
+    _check_level(level, typed)
     if not input_dir.is_dir():
         raise MissingInputError(f"INPUT {input_dir} is not a folder. Give the folder that holds the data.")
-    values = (read_study_file(study, level) if study else {}) | values
-    values = {name: DECLARED[name].convert(value) if name in DECLARED else value for name, value in values.items()}
+
+    values = read_study_file(study_file, level) if study_file else {}
+    for name, value in typed.items():
+        values[name] = DECLARED[name].convert(value)
     values.setdefault("work_dir", output_dir / ".work")
-    for folder in (output_dir, values["work_dir"]):
-        existing = next(parent for parent in (folder, *folder.parents) if parent.exists())
-        if not (existing.is_dir() and os.access(existing, os.W_OK)):
-            raise OutputError(f"Cannot create {folder}: {existing} is not a writable folder. Choose another.")
-    # Imports make no garbage, yet the collector would walk them all: as they load, at each job, and at exit.
+    _check_writable(output_dir)
+    _check_writable(values["work_dir"])
+
+    if level == "participant":
+        with _importing():
+            from fairconn.cli import participant
+        return participant.run(input_dir, output_dir, values)
+    with _importing():
+        from fairconn.cli import group
+    return group.run(input_dir, output_dir, values, typed)
+
+
+def _check_level(level: str, typed: dict[str, Any]) -> None:
+    if level not in LEVELS:
+        raise LevelError(f"There is no analysis level {level!r}. {suggest(level, LEVELS)}")
+    of_other_level = sorted(set(typed) - names_at(level))
+    if of_other_level:
+        raise UsageError(f"{DECLARED[of_other_level[0]].flag} has no effect at the {level} level. Leave it out.")
+
+
+def _check_writable(folder: Path) -> None:
+    existing = next(parent for parent in (folder, *folder.parents) if parent.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise OutputError(f"Cannot create {folder}: {existing} is not a writable folder. Choose another.")
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make no garbage, yet the collector would walk them all: as they load, at each job, and at exit."""
     gc.disable()
-    command = import_module(f"fairconn.cli.{level}")
-    import_module("pandas")  # Arrow loads it on first use; here that happens once, before the workers fork
+    yield
+    import pandas  # noqa: F401  (Arrow loads it on first use; here that happens once, before the workers fork)
+
     gc.freeze()
     gc.enable()
-    return command.run(input_dir, output_dir, values)

@@ -1,95 +1,125 @@
-"""An analysis's folder. Its stages (cohort, prediction, audit) are each published whole, and recorded last."""
+"""An analysis's folder: tables with their sidecars, a few other files, and the record of its stages.
 
-from collections.abc import Callable, Mapping, Sequence
+A node writes its stage into a folder of this same form, from which it is published.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from fairconn import __version__
-from fairconn.errors import InputError
-from fairconn.io.columns import describe_table
-from fairconn.io.files import read_json, restore_cell, write_json, write_table
+from fairconn.errors import InputError, listed
+from fairconn.io.analysis_record import StageRecord, Stages, read_stages, write_stages
+from fairconn.io.columns import TABLES, describe_table
+from fairconn.io.files import checksum, restore_cell, write_json, write_table
 
-FORMAT = 1
+_OTHER_RESULTS = (
+    "brain.npz",
+    "edge_patterns.npz",
+    "model.npz",
+    "population_patterns.npz",
+    "regions_r.nii.gz",
+    "regions_r.dscalar.nii",
+)
+# These stay text even where every cell looks like a number.
 _TEXT_COLUMNS = (
-    *(
-        "participant_id",
-        "session",
-        "target",
-        "region",
-        "comparison",
-        "variable",
-        "strategy",
-        "atlas",
-        "confounds",
-    ),
-    *("pipeline", "first", "second", "network_1", "network_2", "trained_on", "reason", "same_scan_as"),
+    "participant_id",
+    "session",
+    "target",
+    "region",
+    "comparison",
+    "variable",
+    "strategy",
+    "atlas",
+    "confounds",
+    "pipeline",
+    "first",
+    "second",
+    "network_1",
+    "network_2",
+    "trained_on",
+    "reason",
+    "same_scan_as",
 )
 
 
 class AnalysisFolder:
+    """The files of an analysis's stages: the cohort's QC, the predictions and the audit."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def stages(self) -> dict[str, dict[str, Any]]:
-        record: Any = (
-            read_json(self.path / "analysis.json") if (self.path / "analysis.json").exists() else {"format": FORMAT}
-        )
-        if record.get("format") != FORMAT:
-            raise InputError(f"{self.path} was written by a newer fairconn. Upgrade, or use another --analysis.")
-        return record.get("stages", {})
+    @property
+    def name(self) -> str:
+        """The analysis's name."""
+        return self.path.name
 
-    def holds(self, stage: str, key: str) -> bool:
-        """Whether this very stage is here, with every file at the size that it was written with."""
-        record: Any = self.stages().get(stage, {})
-        files = ((self.path / name, size) for name, size in record.get("files", {}).items())
-        return record.get("key") == key and all(path.exists() and path.stat().st_size == size for path, size in files)
+    @property
+    def report_file(self) -> Path:
+        """Where the report is drawn."""
+        return self.path / "report.html"
 
-    def remove(self, *names: str) -> None:
-        stages = self.stages()
-        gone = [stages.pop(name) for name in names if name in stages]
-        if gone:
-            self._record(stages)
-        for name in (name for stage in gone for name in [*stage["files"], "report.html"]):
-            (self.path / Path(name).name).unlink(missing_ok=True)
+    def stages(self) -> Stages:
+        """Read the records of the stages that are here."""
+        return read_stages(self.path / "analysis.json")
 
-    def publish(
-        self,
-        stage: str,
-        key: str,
-        record: Mapping[str, Any],
-        tables: Mapping[str, pd.DataFrame],
-        others: Sequence[Callable[[Path], Path]] = (),
+    def record_stages(self, stages: Stages) -> None:
+        """Replace the records."""
+        write_stages(self.path / "analysis.json", stages)
+
+    def write_stage(
+        self, record: StageRecord, tables: Mapping[str, pd.DataFrame], other_files: Iterable[Path] = ()
     ) -> None:
-        """Replace a stage. `others` each write one more file into the folder. New predictions void the audit."""
-        self.remove(stage, *["audit"] * (stage == "prediction"))
-        files = [write(self.path) for write in others]
+        """Write one stage into a new folder. `other_files` are there already, and `record` lists no files yet."""
+        files = list(other_files)
         for name, table in tables.items():
-            sidecar = describe_table(name, table.columns) | {
-                "Software": f"fairconn {__version__}",
-                "Settings": record["settings"],
-            }
-            files += [
-                write_table(self.path / f"{name}.tsv", table),
-                write_json(self.path / f"{name}.json", sidecar),
-            ]
+            sidecar = describe_table(name, table.columns)
+            sidecar["Software"] = f"fairconn {__version__}"
+            sidecar["Settings"] = record.settings
+            files.append(write_table(self.path / f"{name}.tsv", table))
+            files.append(write_json(self.path / f"{name}.json", sidecar))
         sizes = {path.name: path.stat().st_size for path in files}
-        self._record(self.stages() | {stage: {"key": key, **record, "files": sizes}})
+        checksums = {path.name: checksum(path) for path in files}
+        self.record_stages(Stages.of(replace(record, files=sizes, checksums=checksums)))
 
-    def _record(self, stages: Mapping[str, Any]) -> None:
-        write_json(self.path / "analysis.json", {"format": FORMAT, "stages": stages})
+    def changed_files(self, record: StageRecord) -> list[str]:
+        """Name a stage's files that are gone, or are no longer as they were written."""
+        return [name for name in record.files if not self._is_as_written(name, record)]
+
+    def _is_as_written(self, name: str, record: StageRecord) -> bool:
+        path = self.path / name
+        if not path.is_file() or path.stat().st_size != record.files[name]:
+            return False
+        return name not in record.checksums or checksum(path) == record.checksums[name]
+
+    def check_whole(self) -> None:
+        """Refuse to go on from a folder in which some results were deleted or edited."""
+        changed = [name for record in self.stages().records for name in self.changed_files(record)]
+        if changed:
+            raise InputError(
+                f"In {self.path}, these files are gone or were edited: {listed(changed)}. Restore them, or run the "
+                "command that made them again."
+            )
+
+    def unrecorded_results(self, stages: Stages) -> list[Path]:
+        """List the files that have the name of one of our results, but belong to none of these stages."""
+        ours = {*_OTHER_RESULTS, *(f"{table}.{ending}" for table in TABLES for ending in ("tsv", "json"))}
+        recorded = {name for record in stages.records for name in record.files}
+        return [path for path in self.path.iterdir() if path.name in ours - recorded]
 
     def table(self, name: str) -> pd.DataFrame:
-        """A published table; empty if no stage has it."""
-        if not any(f"{name}.tsv" in stage["files"] for stage in self.stages().values()):
+        """Read a table. It is empty if no stage has it."""
+        if not any(f"{name}.tsv" in record.files for record in self.stages().records):
             return pd.DataFrame()
-        options: dict[str, Any] = {
-            "na_values": "n/a",
-            "keep_default_na": False,
-            "dtype": dict.fromkeys(_TEXT_COLUMNS, object),
-        }
-        table = pd.read_csv(self.path / f"{name}.tsv", sep="\t", **options)
-        return table.assign(
-            **{text: table[text].map(restore_cell, na_action="ignore") for text in _TEXT_COLUMNS if text in table}
+        table = pd.read_csv(
+            self.path / f"{name}.tsv",
+            sep="\t",
+            na_values="n/a",
+            keep_default_na=False,
+            dtype=dict.fromkeys(_TEXT_COLUMNS, object),
         )
+        for column in table.columns.intersection(_TEXT_COLUMNS):
+            table[column] = table[column].map(restore_cell, na_action="ignore")
+        return table

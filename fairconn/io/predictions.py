@@ -1,6 +1,6 @@
-"""Tables of predictions: somebody else's, checked; and our own, read back for an audit."""
+"""Tables of predictions: somebody else's, as they saved it; and our own, read back for an audit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,79 +8,65 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from fairconn.errors import InputError, UsageError, suggest
+from fairconn.errors import InputError, suggest
 from fairconn.io.files import safe_cell
 from fairconn.io.phenotypes import values
 from fairconn.io.phenotypes.table import read_tables
-from fairconn.models.spelling import category, fold, participant_key, session_key
+from fairconn.models.prediction.ready_made import VALUES, tidy_predictions
+from fairconn.models.spelling import category, codes_for
 from fairconn.settings.group import Phenotypes
 
 
-def read_outside_predictions(path: Path, settings: Phenotypes, targets: Sequence[str]) -> pd.DataFrame:
-    """Rows with participant, session, label, target, repeat, fold, observed and predicted, in one fixed order."""
+def read_ready_made(path: Path, settings: Phenotypes, targets: Sequence[str]) -> pd.DataFrame:
+    """Read another model's predictions, as `tidy_predictions` gives them. With no `targets`, all are read."""
     table = read_tables(path, settings.id_column)[0]
-    columns: dict[str, object] = {"label": table.ids, "target": "target", "repeat": 1, "fold": 1}
-    columns |= {
-        "participant": _each(participant_key, table.ids),
-        "session": _each(session_key, table.sessions),
-    }
-    for name in ("target", "repeat", "fold", "observed", "predicted"):
-        if (position := table.position(name)) is not None:
-            columns[name] = table.cells(position)
-        elif name not in columns:
+    columns: dict[str, Sequence[object]] = {"participant_id": table.ids, "session": table.sessions, "line": table.lines}
+    for name in ("target", "repeat", "fold", *VALUES):
+        position = table.position(name)
+        if position is None and name in VALUES:
             raise InputError(
                 f"{path} has no column {name!r}. {suggest(name, table.header)} It needs observed and predicted."
             )
-    rows = pd.DataFrame(columns)
-    for name in ("observed", "predicted"):
-        codes = values.codes_for(name, settings.missing_codes)
-        texts = ["" if category(text) in codes else text for text in rows[name]] if codes else list(rows[name])
-        rows[name] = values.parse_numbers(texts, table.lines, name, table, settings.decimal)
-    for name in ("repeat", "fold"):
-        levels = sorted(set(rows[name].astype(str)), key=lambda text: (len(text), text))
-        rows[name] = pd.Categorical(rows[name].astype(str), levels).codes.astype(np.int32) + 1
-    order = ["target", "repeat", "fold", "participant", "session"]
-    for row in np.flatnonzero(rows.duplicated(order))[:1]:
-        raise InputError(
-            f"{path} has duplicate predictions for {table.ids[row]!r}, on line {table.lines[row]}. Keep one, or tell "
-            "them apart with a target, repeat or fold column."
-        )
-    names = {fold(name): name for name in rows["target"].unique()}
-    for name in (name for name in targets if fold(name) not in names):
-        raise UsageError(f"{path} has no target {name!r}. {suggest(name, names.values())}")
-    rows = rows[rows["target"].isin([names[fold(name)] for name in targets] or list(names.values()))]
-    rows = rows.dropna(subset=["observed", "predicted"]).sort_values(order, ignore_index=True)
-    for _, own in rows.groupby("target"):
-        for name in ("observed", "predicted"):
-            values.check_for_codes(own[name].to_numpy(), name, values.codes_for(name, settings.valid_values))
-    return rows
+        if position is None:
+            continue
+        texts = table.cells(position)
+        if name not in VALUES:
+            columns[name] = texts
+            continue
+        codes = codes_for(name, settings.missing_codes)
+        if codes:
+            texts = ["" if category(text) in codes else text for text in texts]
+        columns[name] = values.parse_numbers(texts, table.lines, name, table, settings.decimal)
+    return tidy_predictions(pd.DataFrame(columns), targets, settings, str(path))
 
 
-def _each(normalise: Callable[[str], str], texts: Sequence[str]) -> list[str]:
-    keys = {text: normalise(text) for text in set(texts)}
-    return [keys[text] for text in texts]
-
-
-def read_own_predictions(path: Path, people: pd.DataFrame, targets: Sequence[str]) -> pd.DataFrame:
-    """predictions.tsv, with people and targets as their positions. `people` holds the table's ID columns."""
-    texts = dict.fromkeys([*people.columns, "target"], pa.dictionary(pa.int32(), pa.string()))
-    types = (
-        texts | dict.fromkeys(("repeat", "fold"), pa.int32()) | dict.fromkeys(("observed", "predicted"), pa.float64())
-    )
-    options = (
+def read_own_predictions(path: Path, ids: pd.DataFrame, targets: Sequence[str]) -> pd.DataFrame:
+    """Read our ``predictions.tsv``, with each `person` and `target` as a position. `ids` has the table's ID columns."""
+    text_columns = [*ids.columns, "target"]
+    types = dict.fromkeys(text_columns, pa.dictionary(pa.int32(), pa.string()))
+    types |= {"repeat": pa.int32(), "fold": pa.int32(), "observed": pa.float64(), "predicted": pa.float64()}
+    rows = csv.read_csv(
+        path,
         csv.ReadOptions(use_threads=False, block_size=2**24),
         csv.ParseOptions(delimiter="\t"),
         csv.ConvertOptions(column_types=types),
-    )
-    rows = csv.read_csv(path, *options).to_pandas(use_threads=False)
+    ).to_pandas(use_threads=False)
 
-    def positions(column: str, known: Sequence[str]) -> np.ndarray:
-        return pd.Index(list(map(safe_cell, known))).get_indexer(rows[column].cat.categories)[rows[column].cat.codes]
+    # The ID and the session become one number, as two digits do, in the table and in `ids` alike.
+    in_table = np.zeros(len(rows), int)
+    in_ids = np.zeros(len(ids), int)
+    for name, column in ids.items():
+        codes, labels = pd.factorize(column)
+        in_table = in_table * len(labels) + _positions(rows[name], labels, path)
+        in_ids = in_ids * len(labels) + codes
+    person = pd.Index(in_ids).get_indexer(in_table)
+    return rows.drop(columns=text_columns).assign(person=person, target=_positions(rows["target"], targets, path))
 
-    found, wanted = np.zeros(len(rows), int), np.zeros(len(people), int)
-    for name, column in people.items():
-        codes, levels = pd.factorize(column)
-        found, wanted = found * len(levels) + positions(name, levels), wanted * len(levels) + codes
-    return rows.drop(columns=list(texts)).assign(
-        person=pd.Index(wanted).get_indexer(found), target=positions("target", targets)
-    )
+
+def _positions(column: pd.Series, known: Sequence[str], path: Path) -> np.ndarray:
+    """Find each cell of a categorical column among some labels."""
+    positions = pd.Index([safe_cell(label) for label in known]).get_indexer(column.cat.categories)
+    if (positions < 0).any():
+        stranger = column.cat.categories[positions.argmin()]
+        raise InputError(f"{path} has the {column.name} {stranger!r}, which the cohort lacks. Give their own cohort.")
+    return positions[column.cat.codes]

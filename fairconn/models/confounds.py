@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -151,11 +151,3 @@ def _refuse_powers_of_categories(terms: Sequence[Term], categories: Collection[s
         for column, power in term:
             if power > 1 and column in categories:
                 raise UsageError(f"{column}^{power} is a power of a category. Use {column} itself.")
-
-
-def as_table(values: Any, n_people: int, what: str, prefix: str) -> pd.DataFrame:
-    """A DataFrame, Series, mapping or array from a Python caller, as a table with one row per person."""
-    table = pd.DataFrame(index=range(n_people)) if values is None else pd.DataFrame(values).reset_index(drop=True)
-    if len(table) != n_people:
-        raise InputError(f"{what} has {len(table)} rows for {n_people} people. Give one row per person.")
-    return table.rename(columns=lambda name: name if isinstance(name, str) else f"{prefix}{name}")

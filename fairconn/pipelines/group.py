@@ -1,141 +1,201 @@
 """The group level: a few coarse nodes that read one memory-mapped store."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nipype import IdentityInterface, Merge, Node, Workflow
 from nipype.interfaces.base import BaseInterface
 
-from fairconn.errors import UsageError, suggest
-from fairconn.interfaces.audit import MatchAndTest, Retrain, SaveAudit
-from fairconn.interfaces.predict import FitBlock, LoadConnectomes, PrepareStudy
-from fairconn.interfaces.publish import AssessCohort, GroupReport, SavePredictions
-from fairconn.models.fairness.retraining import list_populations
-from fairconn.models.prediction.fitting import count_draws, get_solver
-from fairconn.settings.grid import Pipeline
-from fairconn.settings.levels import DECLARED, names_at
-from fairconn.study.group.group_plan import GroupPlan, plan_group
-from fairconn.study.group.study import StudyPlan
-
-_MOST_BLOCKS = 64
-_BLOCK_SECONDS = 3
+from fairconn.errors import UsageError
+from fairconn.interfaces import group
+from fairconn.interfaces.group.plan import DATA_INPUTS
+from fairconn.settings.effects import idle_among, refuse_idle
+from fairconn.settings.group_level import GroupSettings
+from fairconn.study import resources
+from fairconn.study.group.handover import Handover
+from fairconn.study.group.idle import idle_whatever_the_data
+from fairconn.study.group.jobs import Jobs
+from fairconn.study.group.work import Work
 
 
-def init_group_wf(input_dir: Path | str, output_dir: Path | str, name: str = "group_wf", **settings: Any) -> Workflow:
-    """The group level, for embedding. `settings` are the study file's keys. The data must exist when it is built.
+def init_group_wf(
+    input_dir: Path | str | None = None,
+    output_dir: Path | str | None = None,
+    name: str = "group_wf",
+    *,
+    jobs: int | None = None,
+    **settings: Any,
+) -> Workflow:
+    """Build the whole group level, from connectomes and phenotypes to the report.
 
-    Outputs: analysis_dir, report_file.
+    Building checks the settings, and neither reads nor changes any data. The first node checks the data, so they may
+    come from earlier nodes of the same workflow. Stages that OUTPUT already holds are reused, as by the command.
+
+    Parameters
+    ----------
+    input_dir : path, optional
+        INPUT, with ``participants.tsv`` and perhaps other tools' connectomes. It may be connected instead.
+    output_dir : path, optional
+        OUTPUT, which may hold our participant level. It may be connected instead.
+    name : str
+        The workflow's name.
+    jobs : int, optional
+        How many nodes share the fits. By default, one for each CPU. It changes no result.
+    **settings
+        The study file's keys for the group level, such as ``targets=["age"]``.
+
+    Returns
+    -------
+    Workflow
+        Its `inputnode` has `input_dir` and `output_dir`, and optionally `phenotypes`, `connectomes`, `timeseries` and
+        `predictions`, which take the place of those settings. Its `outputnode` has `analysis_dir` and `report_file`.
     """
-    for unknown in set(settings) - names_at("group") - {"grid"}:
-        raise UsageError(f"There is no setting {unknown!r}. {suggest(unknown, names_at('group'))}")
-    values = {key: DECLARED[key].convert(value) if key in DECLARED else value for key, value in settings.items()}
-    return build_group_wf(plan_group(Path(input_dir).resolve(), Path(output_dir).resolve(), values), name)
+    checked = GroupSettings.from_values(settings)
+    refuse_idle(idle_whatever_the_data(checked))
+    refuse_idle(idle_among(checked.execution, ["use_plugin", "reports_only"], "in a workflow that you run yourself"))
+    cpus = resources.cpus(checked.execution)
+    if jobs is None:
+        jobs = cpus
+    if jobs < 1:
+        raise UsageError(f"`jobs` counts nodes, and must be at least 1; found {jobs!r}.")
 
+    fields = ["input_dir", "output_dir", *DATA_INPUTS]
+    inputnode = Node(IdentityInterface(fields, mandatory_inputs=False), "inputnode")
+    if input_dir is not None:
+        inputnode.inputs.input_dir = str(Path(input_dir).resolve())
+    if output_dir is not None:
+        inputnode.inputs.output_dir = str(Path(output_dir).resolve())
+    plan = Node(group.PlanGroup(settings=checked), "plan")
 
-def build_group_wf(plan: GroupPlan, name: str = "group_wf") -> Workflow:
-    """Only the stages that the analysis's folder lacks get nodes."""
-    workflow, stages = Workflow(name), []
-    report = Node(GroupReport(), "report")
-    if plan.cohort:
-        assess = AssessCohort(plan_file=plan.store / "plan.pickle", cache=str(plan.cache), cpus=plan.cpus)
-        stages.append(Node(assess, "assess_cohort", n_procs=plan.cpus))
-    if plan.study:
-        prepare = (
-            _add_preparation(workflow, plan)
-            if plan.study.sources and (plan.predicts or (plan.audit and plan.audit.settings.retrains))
-            else None
-        )
-        stages += [_add_prediction(workflow, plan, plan.study, prepare)] if plan.predicts else []
-        stages += _add_audit(workflow, plan, prepare) if plan.audit else []
-    stages.append(report)
-    previous = None
-    for node in stages:
-        # Passing the folder along makes each stage wait for the files of the one before.
-        if previous is None:
-            node.inputs.analysis_dir = str(plan.folder.path)
-        else:
-            workflow.connect(previous, "analysis_dir", node, "analysis_dir")
-        previous = node if "analysis_dir" in node.outputs.copyable_trait_names() else previous
-    outputnode = Node(IdentityInterface(["analysis_dir", "report_file"]), "outputnode")
-    outputnode.inputs.analysis_dir = str(plan.folder.path)
-    workflow.connect(report, "report_file", outputnode, "report_file")
+    # What is needed shows only when the plan runs, so every step that these settings allow gets its node.
+    work = Work(
+        assess=not checked.predicts,
+        predict=True,
+        audit=bool(checked.audit.compare),
+        fit=checked.predicts and checked.fits_models,
+        retrain=checked.audit.retrains,
+        prepare=checked.predicts,
+    )
+    # A node that asked for more CPUs than the lab's plugin has would stop it, so only `nprocs` is asked for.
+    sizes = Jobs(fit=jobs, retrain=jobs, cpus=cpus, reserved_cpus=checked.execution.nprocs or 1)
+    workflow = _Wiring(Workflow(name), plan, checked, sizes).build(work)
+    workflow.connect([(inputnode, plan, [(field, field) for field in fields])])
     return workflow
 
 
-def _add_preparation(workflow: Workflow, plan: GroupPlan) -> Node:
-    load = Node(LoadConnectomes(store=plan.store, cache=str(plan.cache), cpus=plan.cpus), "load", n_procs=plan.cpus)
-    prepare = Node(PrepareStudy(store=plan.store, cpus=plan.cpus), "prepare", n_procs=plan.cpus)
-    # Its arrays lie outside its own folder, where Nipype's cache would not miss them.
-    prepare.overwrite = None if (plan.store / "design.pickle").exists() else True
-    workflow.connect(load, "edge_files", prepare, "edge_files")
-    return prepare
+def init_planned_group_wf(handover: Handover, work: Work, jobs: Jobs, name: str = "group_wf") -> Workflow:
+    """Build the same workflow for a job that is already planned, with the nodes that it needs alone."""
+    plan = Node(IdentityInterface(list(vars(handover)), **vars(handover)), "inputnode")
+    return _Wiring(Workflow(name), plan, handover.settings, jobs).build(work)
 
 
-def _gather(
-    workflow: Workflow, prepare: Node | None, blocks: Sequence[BaseInterface], sink: Node, plan: GroupPlan
-) -> list[Node]:
-    """Run blocks after the preparation, and hand their results to the sink in order."""
-    merge = Node(Merge(len(blocks)), f"{sink.name}_gather", run_without_submitting=True)
-    # The shared arrays count once, spread over the workers that could run at a time.
-    memory = plan.memory_gb[1] + plan.memory_gb[0] / plan.cpus
-    nodes = [
-        Node(block, f"{type(block).__name__.lower()}_{number:03}", mem_gb=memory) for number, block in enumerate(blocks)
-    ]
-    workflow.connect([(prepare, node, [("store", "store")]) for node in nodes])
-    workflow.connect([(node, merge, [("result_file", f"in{number}")]) for number, node in enumerate(nodes, 1)])
-    workflow.connect(merge, "out", sink, "result_files")
-    return nodes
+@dataclass
+class _Wiring:
+    """Adds each stage's nodes after `plan`, a node with PlanGroup's outputs."""
 
+    workflow: Workflow
+    plan: Node
+    settings: GroupSettings
+    jobs: Jobs
+    publish: Node = field(init=False)
 
-def _add_prediction(workflow: Workflow, plan: GroupPlan, study: StudyPlan, prepare: Node | None) -> Node:
-    save = Node(SavePredictions(store=plan.store), "save_predictions")
-    if study.extras.apply_model:
-        workflow.connect(
-            [
-                (prepare, save, [("store", "store")]),
-                (workflow.get_node("load"), save, [("edge_files", "edge_files")]),
-            ]
-        )
-    elif prepare:
-        counts = [count_blocks(study, pipeline) for pipeline in study.pipelines]
-        blocks = [
-            FitBlock(pipeline=number, block=(block, count))
-            for number, count in enumerate(counts)
-            for block in range(count)
-        ]
-        _gather(workflow, prepare, blocks, save, plan)
-    return save
+    def build(self, work: Work) -> Workflow:
+        # It runs in the process that runs the workflow, where the command already holds the analysis's lock.
+        self.publish = Node(group.Publish(), "publish", run_without_submitting=True)
+        outputnode = Node(IdentityInterface(["analysis_dir", "report_file"]), "outputnode")
+        self.workflow.connect([
+            (self.plan, self.publish, [("plan_file", "plan_file")]),
+            (self.publish, outputnode, [("analysis_dir", "analysis_dir"), ("report_file", "report_file")]),
+        ])  # fmt: skip
 
+        read = self._add_reading() if work.read else None
+        prepare = self._add_preparation(read) if work.prepare else None
+        score = self._add_prediction(prepare, work.fit) if work.predict else None
+        if work.assess:
+            self._add_assessment(read)
+        if work.audit:
+            self._add_audit(score, prepare if work.retrain else None)
+        return self.workflow
 
-def _add_audit(workflow: Workflow, plan: GroupPlan, prepare: Node | None) -> list[Node]:
-    assert plan.audit and plan.study
-    test = Node(MatchAndTest(store=plan.store, audit_file=plan.audit_file), "match_and_test")
-    save = Node(SaveAudit(store=plan.store, audit_file=plan.audit_file), "save_audit")
-    workflow.connect(test, "result_file", save, "audited_file")
-    if plan.audit.settings.retrains:
-        count = count_blocks(plan.study, plan.study.main, len(list_populations(plan.audit.settings)) / 4)
-        comparisons = range(len(plan.audit.comparisons))
-        blocks = [
-            Retrain(audit_file=plan.audit_file, comparison=c, block=(block, count))
-            for c in comparisons
-            for block in range(count)
-        ]
-        for node in _gather(workflow, prepare, blocks, save, plan):
-            workflow.connect(test, "result_file", node, "audited_file")
-    return [test, save]
+    def _add_reading(self) -> Node:
+        read = Node(group.ReadConnectomes(cpus=self.jobs.cpus), "read", n_procs=self.jobs.reserved_cpus)
+        self.workflow.connect([
+            (self.plan, read, [("read", "enabled"), ("source_files", "source_files"),
+                               ("edge_cache", "cache_dir"), ("reuse", "reuse")]),
+        ])  # fmt: skip
+        return read
 
+    def _add_assessment(self, read: Node) -> None:
+        assess = Node(group.AssessCohort(), "assess")
+        self.workflow.connect([
+            (self.plan, assess, [("assess", "enabled"), ("cohort_files", "cohort_files"), ("settings", "settings")]),
+            (read, assess, [("edge_dirs", "edge_dirs")]),
+            (assess, self.publish, [("stage_dir", "quality_dir")]),
+        ])  # fmt: skip
 
-def count_blocks(study: StudyPlan, pipeline: Pipeline, effort: float = 1) -> int:
-    """From the work alone, never the number of workers, so that sums and caches do not depend on that."""
-    settings, model = pipeline.prediction, get_solver(pipeline.prediction.model)
-    (n_people, n_targets), n_regions = study.targets.shape, len(study.regions[pipeline.sources])
-    n_splits = len(study.relations.joined(study.relations.persons).splits(settings))
-    width = min(n_people, n_regions if pipeline.regional else n_regions**2 / 2)
-    per_fit = 1e-3 + 1.5e-10 * n_people * width**2 + 2e-12 * n_people**2 * n_targets * count_draws(model, settings)
-    seconds = (
-        effort * n_splits * per_fit * (n_regions if pipeline.regional else 1) * (1 if model.has_closed_form else 5)
-    )
-    most = n_regions if pipeline.regional else n_splits
-    # Powers of two keep any usual number of workers busy to the end.
-    return min(2 ** int(2 * seconds / _BLOCK_SECONDS).bit_length(), _MOST_BLOCKS, most)
+    def _add_preparation(self, read: Node) -> Node:
+        prepare = Node(group.PrepareStudy(cpus=self.jobs.cpus), "prepare", n_procs=self.jobs.reserved_cpus)
+        self.workflow.connect([
+            (self.plan, prepare, [("prepare", "enabled"), ("cohort_file", "cohort_file"), ("settings", "settings"),
+                                  ("study_cache", "cache_dir"), ("reuse", "reuse")]),
+            (read, prepare, [("edge_dirs", "edge_dirs")]),
+        ])  # fmt: skip
+        return prepare
+
+    def _add_prediction(self, prepare: Node | None, fits: bool) -> Node:
+        score = Node(group.ScorePredictions(), "score")
+        self.workflow.connect([
+            (self.plan, score, [("predict", "enabled"), ("ready_made_files", "ready_made_files"),
+                                ("cohort_file", "cohort_file"), ("settings", "settings")]),
+            (score, self.publish, [("stage_dir", "prediction_dir")]),
+        ])  # fmt: skip
+        if prepare is not None:
+            self.workflow.connect(prepare, "study_dir", score, "study_dir")
+        if fits:
+            interfaces = [group.FitBlocks(job=job, n_jobs=self.jobs.fit) for job in range(self.jobs.fit)]
+            self._add_jobs(interfaces, "fit", prepare, score)
+        return score
+
+    def _add_audit(self, score: Node | None, prepare: Node | None) -> None:
+        """With `prepare`, the audit also trains again."""
+        audit = self.settings.audit
+        test = Node(group.MatchAndTest(audit=audit), "match_and_test")
+        self._give_predictions(test, "audit", score)
+        if prepare is None:
+            self.workflow.connect(test, "stage_dir", self.publish, "audit_dir")
+            return
+
+        score_retraining = Node(group.ScoreRetraining(audit=audit), "score_retraining")
+        self._give_predictions(score_retraining, "retrain", score)
+        self.workflow.connect([
+            (prepare, score_retraining, [("study_dir", "study_dir")]),
+            (test, score_retraining, [("stage_dir", "audit_dir")]),
+            (score_retraining, self.publish, [("stage_dir", "audit_dir")]),
+        ])  # fmt: skip
+        interfaces = [group.Retrain(audit=audit, job=job, n_jobs=self.jobs.retrain) for job in range(self.jobs.retrain)]
+        for node in self._add_jobs(interfaces, "retrain", prepare, score_retraining):
+            self.workflow.connect(test, "matched_file", node, "matched_file")
+
+    def _give_predictions(self, node: Node, step: str, score: Node | None) -> None:
+        """An audit reads the new predictions where there are any, and else those that OUTPUT holds."""
+        self.workflow.connect([
+            (self.plan, node, [(step, "enabled"), ("cohort_file", "cohort_file"), ("current_dir", "current_dir")]),
+        ])  # fmt: skip
+        if score is not None:
+            self.workflow.connect(score, "stage_dir", node, "prediction_dir")
+
+    def _add_jobs(self, interfaces: list[BaseInterface], step: str, prepare: Node, scorer: Node) -> list[Node]:
+        """Run the jobs of one step after the preparation, and the node that scores them after them all."""
+        gather = Node(Merge(len(interfaces)), f"gather_{step}", run_without_submitting=True)
+        self.workflow.connect(gather, "out", scorer, "result_files")
+        nodes = []
+        for number, interface in enumerate(interfaces, 1):
+            node = Node(interface, f"{step}_{number:02}", mem_gb=self.jobs.memory_gb)
+            self.workflow.connect([
+                (self.plan, node, [(step, "enabled")]),
+                (prepare, node, [("study_dir", "study_dir")]),
+                (node, gather, [("result_files", f"in{number}")]),
+            ])  # fmt: skip
+            nodes.append(node)
+        return nodes

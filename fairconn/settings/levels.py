@@ -9,12 +9,16 @@ LEVELS: dict[str, tuple[type[Settings], ...]] = {
     "group": (Selection, *group.GROUPS, Execution),
 }
 GROUPS = (Selection, *participant.GROUPS, *group.GROUPS, Execution)
-DECLARED: dict[str, Declaration] = {d.name: d for settings in GROUPS for d in declarations(settings)}
+DECLARED: dict[str, Declaration] = {
+    declared.name: declared for settings in GROUPS for declared in declarations(settings)
+}
 
 
 def levels_of(settings: type[Settings]) -> list[str]:
+    """List the levels at which a group of settings applies."""
     return [level for level, groups in LEVELS.items() if settings in groups]
 
 
 def names_at(level: str) -> set[str]:
-    return {d.name for settings in LEVELS[level] for d in declarations(settings)}
+    """Name every setting of a level."""
+    return {declared.name for settings in LEVELS[level] for declared in declarations(settings)}

@@ -122,9 +122,9 @@ def gap_draws(
     else:
         edges, targets, people = simulate(scenario, rng, rng, planted)
     confounds, sites = ["age", "motion", "sex"], "site" if scenario.sites else None
-    options = {
+    options: dict[str, Any] = {
         "sites": people["site"] if sites else None,
-        "repeats": 4,
+        "repeats": 1 if sites else 4,
         "folds": 5,
         "permutations": 0,
         "seed": seed,
@@ -140,16 +140,17 @@ def gap_draws(
         "sites": sites,
         "seed": seed,
         "match_on": confounds,
-        "swaps": 199,
     }
     rescanned = None
     if truth == SAME_PEOPLE:
         changes = np.array([_scan_again(scenario, rng)[0] for _ in range(_RESCANS)]) - edges
         rescanned = pd.concat(map(predict_rescans, predicted, changes.swapaxes(0, 1))).astype({"target": str})
     for method in methods:
-        tables = audit(rows, people, COMPARE, matching=method, **settings)
+        tables = audit(rows, people, COMPARE, matching=method, swaps=199 if method == "optimal" else 0, **settings)
         if rescanned is not None:
-            expected = audit(rescanned, people, COMPARE, matching=method, **settings)["fairness"]
+            expected = audit(
+                rescanned, people, COMPARE, matching=method, swaps=199 if method == "optimal" else 0, **settings
+            )["fairness"]
             tables["fairness"]["true_gap"] = expected["adjusted_gap"]
         found += [part.assign(matching=method) for part in _tests(tables, scenario.groups_alike and not planted)]
         if method == "optimal":
@@ -231,7 +232,7 @@ def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
             seed=seed,
             match_on=_ABIDE_CONFOUNDS,
             matching=method,
-            swaps=199,
+            swaps=199 if method == "optimal" else 0,
         )
         found += [part.assign(matching=method) for part in _tests(tables, groups_alike=False)]
     return pd.concat(found).assign(scenario=f"ABIDE {target}", truth=NO_GAP)

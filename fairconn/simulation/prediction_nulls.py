@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairconn.models.prediction.api import cross_predict, prepare_study
+from fairconn.models.arguments import make_sample
+from fairconn.models.prediction.api import cross_predict, study_of
 from fairconn.models.prediction.applied import score_applied
 from fairconn.models.prediction.comparison import describe_maps, resampled_t
 from fairconn.models.prediction.estimator import ConnectomeRegressor
 from fairconn.models.prediction.regionwise import predict_region_block
+from fairconn.models.study import Study
+from fairconn.settings.group import Phenotypes
 
 TARGETS = 10
 _PEOPLE, _REGIONS = 150, 12
@@ -30,21 +33,30 @@ def simulate(rng: np.random.Generator, n_regions: int = _REGIONS) -> tuple[np.nd
     return related(n_regions * (n_regions - 1) // 2), pd.DataFrame(targets), people
 
 
+def _study(
+    edges: np.ndarray, targets: pd.DataFrame, confounds: Any = None, *, families: pd.Series, **settings: Any
+) -> Study:
+    blocks = settings.pop("blocks", None)
+    sample = make_sample(edges, targets, confounds, coding=Phenotypes(), families=families, blocks=blocks)
+    return study_of(sample, settings.pop("model", "krr"), settings)
+
+
 def _rows(**p: np.ndarray | pd.Series | list[float]) -> pd.DataFrame:
     return pd.concat(pd.DataFrame({"test": test, "p": np.ravel(values)}) for test, values in p.items())
 
 
 def _whole_brain(
-    model: str, held_out_sites: bool = False, n_regions: int = _REGIONS, **settings: object
+    model: str, held_out_sites: bool = False, n_regions: int = _REGIONS, **settings: Any
 ) -> Callable[[int], pd.DataFrame]:
     def draw(seed: int) -> pd.DataFrame:
         edges, targets, people = simulate(np.random.default_rng([seed, 1]), n_regions)
-        design = (
+        design: dict[str, Any] = (
             {"confounds": people[["age"]], "sites": people["site"]}
             if held_out_sites
             else {"confounds": people[["age", "site"]]}
         )
-        options = {"folds": 5, "repeats": 2, "permutations": 199, "seed": seed} | settings
+        options: dict[str, Any] = {"folds": 5, "permutations": 199, "seed": seed}
+        options |= {"repeats": 1 if held_out_sites else 2} | settings
         accuracy = cross_predict(edges, targets, families=people["family"], model=model, **design, **options).accuracy
         return _rows(r=accuracy["p"], inv_nrmsd=accuracy["p_inv_nrmsd"])
 
@@ -54,7 +66,7 @@ def _whole_brain(
 def _regions(seed: int) -> pd.DataFrame:
     edges, targets, people = simulate(np.random.default_rng([seed, 2]))
     options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 2, "permutations": 199, "seed": seed}
-    study = prepare_study(edges, targets, people[["age", "site"]], families=people["family"], **options)
+    study = _study(edges, targets, people[["age", "site"]], families=people["family"], **options)
     outcome = predict_region_block(study.solver, study.features, study.problem, study.splits, range(_REGIONS))
     table = outcome.table(list(map(str, range(_REGIONS))), study.targets)
     return _rows(r=table["p"], inv_nrmsd=table["p_inv_nrmsd"], fwe=table.groupby("target")["p_fwe"].min())
@@ -64,8 +76,8 @@ def _pipelines(seed: int) -> pd.DataFrame:
     """Two sets of edges that are equally useless."""
     rng = np.random.default_rng([seed, 3])
     _, targets, people = simulate(rng)
-    options = {"families": people["family"], "repeats": 5, "permutations": 0, "seed": seed}
-    first, second = (cross_predict(rng.standard_normal((_PEOPLE, 40)), targets, **options).outcome.scores for _ in "12")
+    options: dict[str, Any] = {"families": people["family"], "repeats": 5, "permutations": 0, "seed": seed}
+    first, second = (cross_predict(rng.standard_normal((_PEOPLE, 40)), targets, **options).results.scores for _ in "12")
     return _rows(
         r=[resampled_t(differences, 1 / 9)[1] for differences in (first.r - second.r).T],
         nrmsd=[resampled_t(differences, 1 / 9)[1] for differences in (first.nrmsd - second.nrmsd).T],
@@ -78,7 +90,7 @@ def _maps(seed: int) -> pd.DataFrame:
     _, targets, people = simulate(rng)
     for name in "ab":
         options: dict[str, Any] = {"model": "ridge", "folds": 5, "repeats": 1, "permutations": 0, "seed": seed}
-        study = prepare_study(rng.standard_normal((_PEOPLE, 190)), targets, families=people["family"], **options)
+        study = _study(rng.standard_normal((_PEOPLE, 190)), targets, families=people["family"], **options)
         shares[name] = predict_region_block(study.solver, study.features, study.problem, study.splits, range(20)).shares
     table = describe_maps(shares, study.targets, study.problem.families, np.arange(20).reshape(2, -1).T, seed)
     table = table[table["strategy"] == "b - a"]
@@ -91,7 +103,7 @@ def _new_cohort(seed: int) -> pd.DataFrame:
     fitted = ConnectomeRegressor().fit(edges, targets, people[["age"]], people["family"]).model_
     # The old cohort's confound fit does not suit the new one, whose slopes were drawn anew.
     observed = new_targets.to_numpy() - fitted.confound_part(new_people)
-    study = prepare_study(
+    study = _study(
         new_edges,
         new_targets,
         new_people[["age"]],

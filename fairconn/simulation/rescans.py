@@ -23,4 +23,7 @@ def predict_rescans(fitted: CrossPrediction, changes: np.ndarray) -> pd.DataFram
     predicted = np.hstack(found)[..., 0]
     # Every loss is quadratic in the prediction, so two rows with the rescans' mean and SD stand for them all.
     mean, spread = predicted.mean(axis=0), predicted.std(axis=0)
-    return pd.concat(fitted.predictions.assign(predicted=mean + side * spread) for side in (-1, 1))
+    rows = fitted.predictions
+    # The two rows of a split are told apart by their fold.
+    above = rows.assign(predicted=mean + spread, fold=rows["fold"] + rows["fold"].max())
+    return pd.concat([rows.assign(predicted=mean - spread), above])

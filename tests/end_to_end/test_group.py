@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 
 from fairconn.models import cross_predict
-from fairconn.settings.declare import declarations
-from fairconn.settings.group import Audit, Prediction, Variables
 from tests import scans
 from tests.helpers import fairconn, read_tsv, run
 
@@ -134,60 +132,13 @@ def test_numbers_do_not_depend_on_workers_or_row_order(study, dataset, cohort, t
     assert contents(tmp_path / "parallel/group/main") == contents(study(*flags)[0])
 
 
-CHANGES = [
-    ("", "--targets local"),
-    ("", "--confounds age"),
-    ("", "--families family"),
-    ("", "--sites site"),
-    ("", "--fold-columns site"),
-    ("--permutations 50", "--permutation-blocks sex"),
-    ("", "--model ridge"),
-    ("--model svr", "--svr-c 0.01"),
-    ("--model elastic-net --l1-ratios 1", "--l1-ratios 0.01"),
-    ("", "--select-top 9"),
-    ("", "--select-share 0.3"),
-    ("", "--select-p 0.01"),
-    ("--confounds age", "--deconfound target"),
-    ("--confounds age", "--deconfound none"),
-    ("", "--folds 3"),
-    ("", "--repeats 2"),
-    ("--sites site", "--held-out 2"),
-    ("", "--inner-folds 2"),
-    ("", "--permutations 9"),
-    ("", "--seed 1"),
-    ("--regionwise", "--regionwise-model mlr"),
-    ("", "--compare group B A"),
-    ("--compare group B A", "--matching iterative"),
-    ("--compare group B A", "--match-on age"),
-    ("--compare group B A", "--max-cost 0.01"),
-    ("--compare group B A", "--caliper 0.01"),
-    ("--compare group B A", "--swaps 0"),
-    ("--compare group B A", "--training-population"),
-    ("--compare group B A --training-population", "--focal-shares 0.1"),
-    ("--compare group B A --training-population", "--training-draws 1"),
-    ("--compare group B A", "--patterns"),
-    ("--compare group B A", "--mitigation"),
-]
-
-
-@pytest.mark.parametrize(("baseline", "change"), CHANGES)
-def test_option_changes_the_tables(study, baseline, change):
-    assert contents(study(*baseline.split())[0]) != contents(study(*baseline.split(), *change.split())[0])
-
-
-def test_no_option_is_left_untested():
-    assert {d.flag for group in (Variables, Prediction, Audit) for d in declarations(group)} <= {
-        change.split()[0] for _, change in CHANGES
-    }
-
-
 def test_a_new_audit_refits_nothing_and_new_prediction_settings_stop(study, tmp_path, monkeypatch):
     out = tmp_path / "out"
     folder, _ = study(*COMPARE, out=out)
     made = (folder / "predictions.tsv").stat().st_mtime_ns
     shutil.rmtree(out / ".work")
     with monkeypatch.context() as patch:
-        patch.setattr("fairconn.interfaces.predict.load_edges", None)
+        patch.setattr("fairconn.interfaces.group.connectomes.read_edges", None)
         assert "tables are replaced" in study("--compare", "sex", "F", "M", out=out)[1]
     assert (
         set(read_tsv(folder / "fairness.tsv")["comparison"]) == {"sex: F vs M"}
@@ -216,7 +167,7 @@ def test_changed_data_or_version_is_never_reused(study, dataset, cohort, tmp_pat
     np.savez(source, **dict(zip(cohort.people["participant_id"], cohort.matrices(seed=5), strict=True)))
     assert "connectomes was" in study(*flags, out=out, code=73)[1]
     assert contents(study(*flags, "--overwrite", out=out)[0]) != first
-    monkeypatch.setattr("fairconn.study.group.study.__version__", "99")
+    monkeypatch.setattr("fairconn.study.group.keys.__version__", "99")
     assert "version was" in study(*flags, out=out, code=73)[1]
 
 

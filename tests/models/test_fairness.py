@@ -238,7 +238,7 @@ def test_pattern_similarity_equals_the_edgewise_formula(cohort, edges):
     people, confounds = cohort.people, cohort.people[["age"]]
     predicted = cross_predict(edges, people[["signal"]], confounds, model="ridge", repeats=1, folds=3, permutations=0)
     tables, expected = audit(predicted, people, COMPARE, patterns=True), []
-    for split, penalty in zip(predicted.study.splits, predicted.outcome.penalties[:, 0], strict=True):
+    for split, penalty in zip(predicted.study.splits, predicted.results.penalties[:, 0], strict=True):
         train = np.setdiff1d(np.arange(160), split.test)
         x, y = (
             naive.residualise(values, confounds.to_numpy(), train) for values in (edges, people["signal"].to_numpy())

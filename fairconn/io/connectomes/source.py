@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fairconn import __version__
-from fairconn.io.files import digest, fingerprint
 from fairconn.io.phenotypes import Visit
 from fairconn.settings.group import Sources
 
@@ -18,7 +15,19 @@ QUALITY_MEASURES = ("mean_fd", "mean_dvars", "seconds_kept", "degrees_of_freedom
 
 @dataclass(frozen=True)
 class File:
-    """One run's data. `member` is its name inside an .npz, and `outliers` is XCP-D's frame mask."""
+    """One run's data.
+
+    Attributes
+    ----------
+    path : Path
+        The file.
+    is_series : bool
+        Whether it holds time series, rather than a matrix.
+    member : str, optional
+        The array's name, inside an .npz.
+    outliers : Path, optional
+        XCP-D's mask of censored frames.
+    """
 
     path: Path
     is_series: bool
@@ -26,15 +35,34 @@ class File:
     outliers: Path | None = None
 
     def __str__(self) -> str:
+        """Name the file, for a message."""
         return f"{self.path} ({self.member})" if self.member else str(self.path)
 
 
 @dataclass(frozen=True)
 class Source:
-    """`files` holds the runs of each visit, in order of ID. `labels` spells each ID as the files do.
+    """One set of connectomes: one atlas, one denoising and one kind.
 
-    `quality` has a row for everybody who was scanned, with `included`, `reason` and QUALITY_MEASURES.
-    `recipe` is our participant level's settings, where that made the files.
+    Attributes
+    ----------
+    description : str
+        What they are, in words.
+    settings : Sources
+        How the files are read.
+    files : mapping
+        The runs of each visit that has a connectome, in the order of the IDs.
+    labels : mapping
+        Each visit's ID and session, as the files spell them.
+    quality : DataFrame
+        A row for every visit that was scanned, with `included`, `reason` and those of QUALITY_MEASURES that are known.
+    atlas : Path, optional
+        The atlas's image, to draw maps on.
+    n_regions : int, optional
+        How many regions each file must have, where the files cannot show it.
+    recipe : mapping, optional
+        The settings of our participant level, where that made the files.
+    unmatched_files : int
+        How many files fit a pattern but no ID.
     """
 
     description: str
@@ -47,10 +75,9 @@ class Source:
     recipe: Mapping[str, Any] | None = None
     unmatched_files: int = 0
 
-    @cached_property
-    def key(self) -> str:
-        """Changes with any file, and with any setting that changes how the files are read."""
-        files = [file for runs in self.files.values() for file in runs]
-        paths = dict.fromkeys(path for file in files for path in (file.path, file.outliers) if path)
-        reading = self.settings.kind, self.settings.matrix_values, self.settings.timeseries_layout
-        return digest([__version__, reading, list(self.files), [file.member for file in files], fingerprint(paths)])
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that is read, once."""
+        runs = [file for visit_files in self.files.values() for file in visit_files]
+        masks = [file.outliers for file in runs if file.outliers]
+        return list(dict.fromkeys([*(file.path for file in runs), *masks]))

@@ -12,7 +12,7 @@ from fairconn.errors import InputError, UsageError, listed, suggest
 from fairconn.io.files import read_json
 from fairconn.io.phenotypes import values
 from fairconn.io.phenotypes.table import Table, read_tables
-from fairconn.models.spelling import category, fold, participant_key, session_key
+from fairconn.models.spelling import category, codes_for, fold, participant_key, session_key
 from fairconn.settings.group import Phenotypes
 
 
@@ -44,10 +44,8 @@ class PhenotypeTables:
             raise UsageError(
                 f"No table has the ID column {settings.id_column!r}. {suggest(settings.id_column, self.columns)}"
             )
-        named = [entry.rpartition("=")[0] for entry in (*settings.missing_codes, *settings.valid_values)]
-        for column in filter(None, (*named, *settings.categorical, *settings.continuous)):
-            if column not in ("observed", "predicted"):
-                self.name(column)
+        for column in settings.named_columns:
+            self.name(column)
 
     def offer(self, quality: pd.DataFrame) -> None:
         """Make QC measures, indexed by visit, available as columns. A table's column of the same name wins."""
@@ -90,18 +88,10 @@ class PhenotypeTables:
             (table, values.parse_numbers(texts, lines, column, table, self.settings.decimal))
             for table, texts, lines in self._cells(column, visits)
         )
-        codes = [
-            float(code)
-            for code in values.codes_for(column, self.settings.missing_codes)
-            if code.lstrip("-").replace(".", "", 1).isdigit()
-        ]
         merged = _merge(
             column, visits, [(table, [None if np.isnan(x) else x for x in found]) for table, found in parsed]
         )
-        numbers = np.array(merged, float)
-        numbers[np.isin(numbers, codes)] = np.nan
-        values.check_for_codes(numbers, column, values.codes_for(column, self.settings.valid_values))
-        return numbers
+        return np.array(merged, float)
 
     def categories(self, column: str, visits: Sequence[Visit], missing: Sequence[str] = values.BLANK) -> pd.Series:
         """Each level in one of its spellings, and None for missing."""
@@ -124,33 +114,19 @@ class PhenotypeTables:
             levels = self.categories(column, visits)
             texts = Counter(text for text in levels.dropna() if text.casefold() not in values.NO_NUMBER)
             numeric = sum(count for text, count in texts.items() if values.is_number(text))
-            described = bool(texts) and set(map(category, texts)) <= set(self._levels(column))
+            described = bool(texts) and set(map(category, texts)) <= set(self.level_labels(column))
             if categorical or described or 2 * numeric < texts.total():
-                if len(texts) > max(len(visits) / 3, 5):
-                    raise InputError(
-                        f"Column {column!r} has {len(texts)} different texts for {len(visits)} people, such as "
-                        f"{next(iter(texts))!r}: too many for a category. If they are quantities, leave only the "
-                        "numbers."
-                    )
                 return levels
-        numbers = self.numbers(column, visits)
-        if not continuous:
-            values.check_not_category(numbers, column)
-        return pd.Series(numbers, name=self.name(column))
+        return pd.Series(self.numbers(column, visits), name=self.name(column))
 
-    def level(self, column: str, typed: str, present: Sequence[str]) -> str:
-        """The level that a user means by a code or by its label."""
-        spelt = {category(level): level for level in present}
-        labelled = {fold(label): spelt[code] for code, label in self._levels(column).items() if code in spelt}
-        return spelt.get(category(typed)) or labelled.get(fold(typed), typed)
-
-    def _levels(self, column: str) -> dict[str, str]:
+    def level_labels(self, column: str) -> dict[str, str]:
+        """The label of each code that a sidecar describes for a column."""
         return {code: label for table in self.tables for code, label in table.levels.get(fold(column), {}).items()}
 
     def _cells(self, column: str, visits: Sequence[Visit]) -> Iterator[tuple[Table, list[str], list[int]]]:
         """Each table's text for each visit, blank where it has none or holds a missing code."""
         self.name(column)
-        codes = values.codes_for(column, self.settings.missing_codes)
+        codes = codes_for(column, self.settings.missing_codes)
         holders = [
             (table, index, at)
             for table, index in zip(self.tables, self._indexes, strict=True)

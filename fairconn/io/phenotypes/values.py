@@ -5,19 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairconn.errors import InputError, listed
+from fairconn.errors import InputError
 from fairconn.io.phenotypes.table import Table
-from fairconn.models.spelling import category, fold, plain_minus
+from fairconn.models.spelling import plain_minus
 
 BLANK = ("", "n/a", "#n/a")
 # `NA` can name a group, so these mean missing only among numbers.
 NO_NUMBER = (*BLANK, "na", "nan", "null", "none", ".", "<na>")
 _POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+(\.\d*)?|\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d*)?|\d+,?\d*|,\d+)([eE][+-]?\d+)?", re.ASCII)
-_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|5{3,}|6{3,}|7{2,}|8{2,})|-1{3,}|-10{3,}")
-_CATEGORY_NAME = re.compile(
-    r"(?<![a-z])(site|scanner|race|ethnicity|group|dx|diagnosis|cohort|cent(er|re)|batch|category|type|code|id|sex|gender)(?![a-z])"
-)
 
 
 def is_number(text: str) -> bool:
@@ -67,42 +63,3 @@ def parse_numbers(
             f"{where} has a number too large to be real, on line {lines[int(np.isinf(numbers).argmax())]}. Correct it."
         )
     return numbers
-
-
-def codes_for(column: str, entries: Sequence[str]) -> set[str]:
-    """The values among CODE and COLUMN=CODE entries that apply to a column."""
-    pairs = (entry.rpartition("=") for entry in entries)
-    return {category(code) for name, _, code in pairs if not name or fold(name) == fold(column)}
-
-
-def check_for_codes(values: np.ndarray, column: str, valid: set[str]) -> None:
-    """Refuse a value such as -9999 or 999 that lies further from the others than these are spread."""
-    distinct = np.unique(values[~np.isnan(values)])
-    suspect = np.array(
-        [value.is_integer() and bool(_CODE.fullmatch(f"{value:.0f}")) for value in distinct.tolist()], bool
-    )
-    if suspect.all():
-        return
-    low, high = distinct[~suspect][[0, -1]]
-    # Three-digit codes are so seldom real that a smaller distance is enough.
-    reach = np.where(np.abs(distinct) > 500, 0.5, 1) * max(high - low, 2)
-    far = [f"{value:.0f}" for value in distinct[suspect & ((distinct < low - reach) | (distinct > high + reach))]]
-    if far := [code for code in far if code not in valid]:
-        entries = " ".join(f"'{column}={code}'" for code in far)
-        raise InputError(
-            f"Column {column!r} has {listed(far)}, far from its other values ({low:g} to {high:g}). If that means "
-            f"missing, add --missing-codes {entries}. If it is real, add --valid-values {entries}."
-        )
-
-
-def check_not_category(values: np.ndarray, column: str) -> None:
-    """Refuse whole numbers that look like codes: by the column's name, or by counting from 0 or 1."""
-    distinct = np.unique(values[~np.isnan(values)])
-    if len(distinct) < 3 or (distinct % 1).any():
-        return
-    counts_up = distinct[0] in (0, 1) and distinct[-1] < min(1.5 * len(distinct) + 1, 40)
-    if counts_up or _CATEGORY_NAME.search(column.casefold()):
-        raise InputError(
-            f"Column {column!r} holds {len(distinct)} whole numbers ({listed(map(int, distinct), 5)}) that may be "
-            f"category codes. Say which they are: --categorical '{column}' or --continuous '{column}'."
-        )

@@ -1,110 +1,307 @@
 """Matching and auditing from Python."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.models.fairness.groups import AuditData, Comparison, make_comparisons, match_pairs
-from fairconn.models.fairness.retraining import retrain, retrained_tables
-from fairconn.models.fairness.tables import matched_mask, run_audit
+from fairconn.errors import InputError, UsageError, listed
+from fairconn.models.arguments import Names, align, check_coding, check_unique, make_coding, warn_about
+from fairconn.models.cohort import ID_LEVELS, Cohort, add_group_columns, add_matching_columns, make_cohort
+from fairconn.models.columns import as_category, find_column, group_columns, term_columns
+from fairconn.models.design import relate
+from fairconn.models.fairness.auditing import (
+    Auditor,
+    check_retraining,
+    compare_participants,
+    divide_retraining,
+    matching_variables,
+    retrain_block,
+)
+from fairconn.models.fairness.groups import match_pairs
+from fairconn.models.parallel import map_blocks
 from fairconn.models.prediction.api import CrossPrediction
+from fairconn.models.prediction.ready_made import locate_predictions, tidy_predictions
 from fairconn.models.prediction.splits import fuse
-from fairconn.settings.group import Audit
+from fairconn.models.spelling import category
+from fairconn.models.study import Study
+from fairconn.settings.effects import idle_for_audit, refuse_idle
+from fairconn.settings.group import Audit, Phenotypes, Prediction, Variables
+
+Groups: TypeAlias = Sequence[Any]
 
 
-def _columns(people: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    for name in (name for name in names if name not in people):
-        raise InputError(f"`people` has no column {name!r}. {suggest(name, map(str, people.columns))}")
-    return people[list(dict.fromkeys(names))].reset_index(drop=True)
+class AuditTables(dict[str, pd.DataFrame]):
+    """The tables of an audit by name, such as ``"fairness"``. They are those that the command writes."""
 
-
-def _comparisons(people: pd.DataFrame, settings: Audit) -> list[Comparison]:
-    found = []
-    for column, focal, reference in settings.compare:
-        groups = _columns(people, [column] if column in people else column.split(":"))
-        found += make_comparisons(groups.convert_dtypes(), focal, reference)
-    return found
+    def __repr__(self) -> str:
+        """List the tables with their sizes, rather than print them all."""
+        sizes = [f"  {name!r}: {len(table)} rows" for name, table in self.items()]
+        return "\n".join(["AuditTables", *sizes])
 
 
 def match(
-    people: pd.DataFrame, target: str, compare: Sequence[Any], sites: str | None = None, **settings: Any
+    people: pd.DataFrame,
+    target: str,
+    compare: Groups,
+    sites: str | None = None,
+    *,
+    match_on: Names = (),
+    matching: str = Audit.matching,
+    max_cost: float = Audit.max_cost,
+    caliper: float = Audit.caliper,
+    categorical: Names = (),
+    continuous: Names = (),
+    missing_codes: Names = (),
+    valid_values: Names = (),
 ) -> pd.DataFrame:
-    """The matched pairs, as labels of `people`'s index. `compare` is (column, focal, reference).
+    """Pair the people of two groups who are alike in a target and in other variables.
 
-    Other keywords are the command's: `match_on`, `matching`, `max_cost` and `caliper`.
+    Parameters
+    ----------
+    people : DataFrame
+        A row for each person, indexed by ID.
+    target : str
+        The column of the target.
+    compare : (column, focal, reference)
+        The groups' column and their two levels.
+    sites : str, optional
+        A column whose level both members of a pair share.
+    match_on : list of str, optional
+        Further columns to match on. Categories match exactly.
+    matching, max_cost, caliper
+        How the pairs are chosen, as in `audit`.
+    categorical, continuous, missing_codes, valid_values
+        How the columns' values are meant, as in `cross_predict`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair: the IDs `focal` and `reference`, and `cost`, their mean difference in standard deviations.
     """
-    checked = Audit(compare=(tuple(compare),), **settings)
-    variables = _columns(people, [*checked.match_on, *filter(None, [sites])])
-    comparison = _comparisons(people, checked)[0]
-    pairs = match_pairs(variables, sites, comparison, _columns(people, [target])[target].to_numpy(float), checked)
-    return pd.DataFrame(
-        {"focal": people.index[pairs.focal], "reference": people.index[pairs.reference], "cost": pairs.cost}
-    )
+    values = {"match_on": match_on, "matching": matching, "max_cost": max_cost, "caliper": caliper}
+    settings = Audit.from_values(values | {"compare": [compare]})
+    refuse_idle(idle_for_audit(settings))
+    coding = make_coding(categorical, continuous, missing_codes, valid_values)
+    people = _with_text_names(people)
+    check_unique(people.index, "people")
+    check_coding(coding, people.columns)
+
+    variables = Variables(targets=(find_column(target, people.columns),), sites=sites)
+    cohort = _add_audit_columns(make_cohort(people, variables, coding, fits_models=False), people, settings, coding)
+    warn_about(cohort)
+    comparison, *others = compare_participants(cohort, settings)
+    if others:
+        raise UsageError("`match` pairs two groups. Name the focal one, in place of 'each'.")
+    site = cohort.variables.sites
+    pairs = match_pairs(matching_variables(cohort, settings), site, comparison, cohort.targets[:, 0], settings)
+    ids = cohort.people.index.to_flat_index()
+    return pd.DataFrame({"focal": ids[pairs.focal], "reference": ids[pairs.reference], "cost": pairs.cost})
 
 
 def audit(
     predictions: CrossPrediction | pd.DataFrame,
     people: pd.DataFrame,
-    compare: Sequence[Any],
+    compare: Groups | Sequence[Groups],
     *,
+    match_on: Names | None = None,
+    confounds: Names = (),
     families: str | None = None,
     sites: str | None = None,
-    seed: int = 0,
-    **settings: Any,
-) -> dict[str, pd.DataFrame]:
-    """Match the groups and test their gaps. Returns the command's tables by name, such as "fairness".
+    matching: str = Audit.matching,
+    max_cost: float = Audit.max_cost,
+    caliper: float = Audit.caliper,
+    swaps: int = Audit.swaps,
+    training_population: bool = False,
+    focal_shares: Sequence[float] = Audit.focal_shares,
+    training_draws: int = Audit.training_draws,
+    patterns: bool = False,
+    mitigation: bool = False,
+    seed: int | None = None,
+    categorical: Names = (),
+    continuous: Names = (),
+    missing_codes: Names = (),
+    valid_values: Names = (),
+    n_jobs: int | None = None,
+) -> AuditTables:
+    """Match two groups, and test whether the predictions are as good for one as for the other (Li et al. 2022).
 
-    `predictions` is `cross_predict`'s result, with `people` in the order of its rows; or a table with
-    participant_id, target, observed and predicted, with `people` indexed by those IDs. `compare` is
-    (column, focal, reference), or a list of such. Other keywords are the command's, such as `match_on`;
-    `training_population`, `patterns` and `mitigation` need `cross_predict`'s result.
+    A result of `cross_predict` brings its confounds, families, sites and seed, so the audit equals the command's.
+
+    Parameters
+    ----------
+    predictions : CrossPrediction or DataFrame
+        The result of `cross_predict`; or another model's out-of-sample predictions, with the columns `participant_id`,
+        `observed` and `predicted`, and optionally `session`, `target`, `repeat` and `fold`.
+    people : DataFrame
+        A row for each person, in any order, with their IDs as its index or in a column `participant_id`.
+    compare : (column, focal, reference), or a list of such
+        The groups. `focal` may be "each", and `reference` "others". An intersection is ``("race:sex", "2:F", "1:F")``.
+    match_on : list of str, optional
+        The columns to match on beside the target. By default, the confounds. An empty list matches on none of them.
+    confounds : list of str, optional
+        For another model's predictions, the columns of `people` that are its confounds.
+    families : str, optional
+        A column of `people` that relatives share. The tests are clustered by it, and by a result's own families.
+    sites : str, optional
+        A column of `people` whose level both members of a pair share. By default, a result's held-out sites.
+    matching : {"optimal", "iterative", "per-fold", "propensity", "coarsened", "none"}, default="optimal"
+        How the groups are matched.
+    max_cost : float, default=0.35
+        The largest mean difference within a pair, in standard deviations.
+    caliper : float, default=0.25
+        The largest difference in the target within a pair, in standard deviations.
+    swaps : int, default=1000
+        The label swaps behind `p_swap`; 0 skips them.
+    training_population : bool, default=False
+        Also train on equal-sized samples with more or less of the focal group. It needs a `CrossPrediction`.
+    focal_shares : list of float, default=(0, 0.25, 0.5, 0.75, 1)
+        The focal group's shares of those samples.
+    training_draws : int, default=3
+        The samples that are drawn for each share.
+    patterns : bool, default=False
+        Also compare the learned pattern with each group's own association. It needs a `CrossPrediction`.
+    mitigation : bool, default=False
+        Also train with weights that balance the groups. It needs a `CrossPrediction` of "krr" or "ridge".
+    seed : int, optional
+        The seed of the swaps. By default a result's own, or else 0.
+    categorical, continuous, missing_codes, valid_values
+        How the values in `people` are meant, as in `cross_predict`.
+    n_jobs : int, optional
+        The number of worker processes that train again; -1 uses every core. It changes no result.
+
+    Returns
+    -------
+    AuditTables
+        A dict of DataFrames. ``"fairness"`` has the gaps and their tests, in which a positive gap means that the focal
+        group is predicted worse, or higher. ``"matches"`` and ``"balance"`` show who was compared.
+
+    Examples
+    --------
+    >>> from fairconn.models import cross_predict
+    >>> from fairconn.simulation.cohort import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> people = cohort.people.set_index("participant_id")
+    >>> result = cross_predict(cohort.edges(), people["gap"], people[["age"]], families=people["family"], repeats=1)
+    >>> list(audit(result, people, ("group", "B", "A"))["fairness"]["metric"])
+    ['pcod', 'r', 'shift']
     """
-    checked = Audit(compare=(tuple(compare),) if isinstance(compare[0], str) else tuple(compare), **settings)
-    study = predictions.study if isinstance(predictions, CrossPrediction) else None
-    table = predictions.predictions if isinstance(predictions, CrossPrediction) else predictions
-    check_retraining(
-        checked,
-        study is not None,
-        bool(study and study.solver.has_closed_form and not study.problem.settings.selects_edges),
-    )
-    if study and len(people) != len(study.problem.targets):
-        raise InputError(f"`people` has {len(people)} rows for {len(study.problem.targets)} people. Give one each.")
-    table = table.dropna(subset=["observed", "predicted"])
-    person = np.asarray(table["participant_id"]) if study else people.index.get_indexer(table["participant_id"])
-    if (person < 0).any():
+    values = {
+        "compare": [compare] if not compare or isinstance(compare[0], str) else compare,
+        "match_on": () if match_on is None else match_on,
+        "matching": matching,
+        "max_cost": max_cost,
+        "caliper": caliper,
+        "swaps": swaps,
+        "training_population": training_population,
+        "focal_shares": focal_shares,
+        "training_draws": training_draws,
+        "patterns": patterns,
+        "mitigation": mitigation,
+    }
+    settings = Audit.from_values(values)
+    refuse_idle(idle_for_audit(settings))
+    coding = make_coding(categorical, continuous, missing_codes, valid_values)
+    roles = Variables.from_values({"confounds": confounds, "families": families, "sites": sites})
+    people = _with_text_names(people)
+    check_coding(coding, people.columns)
+
+    if isinstance(predictions, CrossPrediction):
+        auditor = _audit_result(predictions, people, roles, settings, coding)
+    else:
+        auditor = _audit_table(predictions, people, roles, settings, coding)
+    if match_on is not None and not settings.match_on:
+        auditor = replace(auditor, cohort=auditor.cohort.with_roles(confounds=()))
+    if seed is not None:
+        auditor = replace(auditor, seed=Prediction(seed=seed).seed)
+
+    tables = AuditTables(auditor.tables())
+    if isinstance(predictions, CrossPrediction) and settings.retrains:
+        tables.update(_retrain(auditor, predictions.study, n_jobs))
+    return tables
+
+
+def _with_text_names(people: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(people, pd.DataFrame):
+        raise UsageError(f"`people` must be a pandas DataFrame with a row for each person; found {type(people)}.")
+    return people.rename(columns=str).infer_objects()
+
+
+def _add_audit_columns(cohort: Cohort, people: pd.DataFrame, settings: Audit, coding: Phenotypes) -> Cohort:
+    """A column that the cohort holds already, such as a confound, need not be in `people`."""
+    known = [*cohort.everybody.columns, *people.columns]
+    matched_on = term_columns(settings.match_on, known)
+    groups = group_columns(settings.compare, known)
+    cohort = add_group_columns(add_matching_columns(cohort, people, matched_on, coding), people, groups, coding)
+    for name in people.columns.intersection([*matched_on, *groups]):
+        _check_same_values(cohort.people[name], people[name].reindex(cohort.people.index), coding)
+    return cohort
+
+
+def _check_same_values(held: pd.Series, given: pd.Series, coding: Phenotypes) -> None:
+    """A column that the predictions were made with must be the one that `people` has under that name."""
+    held_levels = as_category(held, coding).dropna().map(category)
+    given_levels = as_category(given, coding)[held_levels.index].map(category, na_action="ignore")
+    differs = held_levels != given_levels
+    if differs.any():
         raise InputError(
-            f"`people`'s index lacks {listed(table['participant_id'][person < 0].unique())}. Index it by ID."
+            f"Column {held.name!r} of `people` differs from the one that `cross_predict` was given, for "
+            f"{listed(held_levels.index[differs], 4)}. Check that both have the same IDs, or rename one."
         )
-    target, names = pd.factorize(table["target"])
-    columns = {"person": person, "target": target, "repeat": 1, "fold": 1}
-    columns |= {name: table[name].to_numpy() for name in ("repeat", "fold", "observed", "predicted") if name in table}
-    related = study.problem.families if study else np.arange(len(people))
-    if families:
-        codes = pd.factorize(_columns(people, [families])[families])[0]
-        related = fuse(related, np.where(codes < 0, -1 - np.arange(len(people)), codes))
-    raw = study.problem.targets if study else people.reindex(columns=list(names)).to_numpy(float)
-    variables = _columns(people, [*checked.match_on, *filter(None, [sites])])
-    cohort, comparisons = (
-        AuditData(list(names), pd.DataFrame(columns), variables, sites, related, raw),
-        _comparisons(people, checked),
+
+
+def _audit_result(
+    result: CrossPrediction, people: pd.DataFrame, roles: Variables, settings: Audit, coding: Phenotypes
+) -> Auditor:
+    study = result.study
+    check_retraining(settings, study.solver, study.problem.settings)
+    if roles.confounds:
+        raise UsageError("A result of `cross_predict` brings its own confounds. To match on others, give `match_on`.")
+
+    people = align(people, result.ids, "people")
+    cohort = _add_audit_columns(study.cohort, people, settings, coding)
+    cohort = _with_label(cohort, people, "families", roles.families, coding)
+    cohort = _with_label(cohort, people, "sites", roles.sites, coding)
+    families = fuse(study.relations.families, cohort.families)
+    return Auditor(cohort, result.located_predictions(), families, settings, study.problem.settings.seed)
+
+
+def _with_label(cohort: Cohort, people: pd.DataFrame, role: str, name: str | None, coding: Phenotypes) -> Cohort:
+    """Give a role, such as the families, to a column of `people`."""
+    if name is None:
+        return cohort
+    column = people[find_column(name, people.columns)].reindex(cohort.everybody.index)
+    return cohort.with_columns(as_category(column, coding).to_frame()).with_roles(**{role: column.name})
+
+
+def _audit_table(
+    table: pd.DataFrame, people: pd.DataFrame, roles: Variables, settings: Audit, coding: Phenotypes
+) -> Auditor:
+    check_retraining(settings, None, Prediction())
+    rows = tidy_predictions(table, (), coding, "`predictions`")
+    targets = list(rows["target"].unique())
+    if "session" in table:
+        ids = pd.MultiIndex.from_frame(rows[ID_LEVELS].drop_duplicates())
+    else:
+        ids = pd.Index(np.asarray(rows["participant_id"].unique()))
+
+    people = align(people, ids, "people", by_position=False)
+    cohort = make_cohort(people, replace(roles, targets=tuple(targets)), coding, fits_models=False)
+    cohort = _add_audit_columns(cohort, people, settings, coding)
+    warn_about(cohort)
+    return Auditor(
+        cohort, locate_predictions(rows, cohort, targets), relate(cohort).families, settings, Prediction.seed
     )
-    audited = run_audit(cohort, comparisons, people.index.to_numpy(), checked, seed)
-    if not (study and checked.retrains):
-        return audited.tables
-    results = [
-        retrain(study, study.splits, comparison, matched_mask(samples, len(people)), checked)
-        for comparison, samples in zip(comparisons, audited.samples, strict=True)
-    ]
-    return audited.tables | retrained_tables(results, comparisons, audited.samples, cohort.targets, checked)
 
 
-def check_retraining(settings: Audit, can_train: bool, takes_weights: bool) -> None:
-    if settings.retrains and not can_train:
-        raise UsageError(
-            "--training-population, --patterns and --mitigation train models, so they need the connectomes."
-        )
-    if settings.mitigation and not takes_weights:
-        raise UsageError("--mitigation needs --model krr or ridge, without edge selection.")
+def _retrain(auditor: Auditor, study: Study, n_jobs: int | None) -> dict[str, pd.DataFrame]:
+    blocks = divide_retraining(study.size, study.solver, len(study.splits), auditor.settings)
+    sums = []
+    for comparison, matched in zip(auditor.comparisons, auditor.matched(), strict=True):
+        train = partial(retrain_block, study, comparison, matched, auditor.settings)
+        sums.append(reduce(add, map_blocks(train, blocks, n_jobs)))
+    return auditor.retrained_tables(sums)

@@ -3,140 +3,361 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from fairconn.errors import InputError
-from fairconn.models.confounds import as_table, codes_of
-from fairconn.models.prediction import design
-from fairconn.models.prediction.features import Features, copy_labels, count_regions, prepare_features
+from fairconn.errors import InputError, UsageError
+from fairconn.models.arguments import Names, Sample, Table, make_coding, make_sample
+from fairconn.models.design import people_table, relate
+from fairconn.models.parallel import map_blocks
+from fairconn.models.prediction.features import copy_labels, count_regions, prepare_features
 from fairconn.models.prediction.fitting import count_draws, get_solver
-from fairconn.models.prediction.fold import Problem
-from fairconn.models.prediction.regionwise import predict_region_block
-from fairconn.models.prediction.solution import Solver
+from fairconn.models.prediction.regionwise import RegionResults
 from fairconn.models.prediction.solvers import solver_from_estimator
-from fairconn.models.prediction.splits import Split
-from fairconn.models.prediction.whole_brain import SplitResults, predict_splits, predictions_table
+from fairconn.models.prediction.splitter import splitter_splits
+from fairconn.models.prediction.whole_brain import Patterns, SplitResults, predictions_table
+from fairconn.models.study import (
+    Study,
+    check_targets,
+    count_folds,
+    divide_regions,
+    divide_splits,
+    learn_coding,
+    measure_study,
+    prepare_study,
+)
+from fairconn.settings.effects import idle_for_design, idle_for_models, refuse_idle
 from fairconn.settings.group import Prediction
 
-
-@dataclass(frozen=True)
-class Study:
-    """Everything that fitting needs, checked."""
-
-    solver: Solver
-    features: Features
-    problem: Problem
-    splits: list[Split]
-    targets: list[str]
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+    from sklearn.model_selection import BaseCrossValidator
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CrossPrediction:
-    """`predictions` and `accuracy` are the command's tables; people are named by their row, from 0."""
+    """The result of `cross_predict`. Its tables are those that the command writes.
+
+    Attributes
+    ----------
+    study : Study
+        The people, edges and splits, which `audit` needs to train again.
+    results : SplitResults
+        The arrays behind the tables.
+    ids : Index
+        The ID of each row of X.
+    """
 
     study: Study
-    outcome: SplitResults
+    results: SplitResults
+    ids: pd.Index
+
+    def __repr__(self) -> str:
+        """Give the study's sizes and each target's accuracy."""
+        study = self.study
+        heading = f"CrossPrediction of {len(study.cohort)} people in {len(study.splits)} splits"
+        accuracy = self.accuracy[["target", "n", "r", "pcod", "q"]]
+        return f"{heading}\n{accuracy.to_string(index=False, max_rows=12, float_format='{:.3f}'.format)}"
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        people = pd.DataFrame({"participant_id": np.arange(len(self.study.problem.targets))})
-        return predictions_table(people, self.study.targets, self.study.splits, self.outcome)
+        """A row for each target, split and tested person, with `observed` and `predicted` after the confounds."""
+        return predictions_table(self.study.cohort.ids, self.study.targets, self.study.splits, self.results)
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        return self.outcome.accuracy(self.study.targets, self.study.problem.targets)
+        """A row for each target: r, the predictive coefficient of determination (`pcod`), and their tests."""
+        return self.results.accuracy(self.study.targets, self.study.cohort.targets)
 
-    def patterns(self) -> tuple[np.ndarray, np.ndarray]:
-        """(edges, targets) weights and Haufe patterns, each the mean over the splits."""
-        return self.outcome.patterns(self.study.features, self.study.solver.uses_correlation_kernel)
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """A row for each person: whether they took part, why not, and their family."""
+        return people_table(self.study.cohort, self.study.relations)
 
+    def located_predictions(self) -> pd.DataFrame:
+        """Give the predictions with each `person` and `target` as a position in the study."""
+        positions = pd.DataFrame({"person": np.arange(len(self.study.cohort))})
+        rows = predictions_table(positions, self.study.targets, self.study.splits, self.results)
+        return rows.assign(person=rows["person"].astype(int), target=rows["target"].cat.codes)
 
-def as_edges(X: Any) -> np.ndarray:
-    edges = np.asarray(X)
-    if edges.ndim != 2 or not edges.size or edges.dtype.kind not in "fiu":
-        raise InputError(f"X must be a (people, edges) array of numbers; found {edges.dtype} of shape {edges.shape}.")
-    return edges
-
-
-def labels_of(values: Any, n_people: int, what: str) -> np.ndarray:
-    table = as_table(values, n_people, what, what)
-    if table.isna().any(axis=None):
-        raise InputError(f"{what} has missing values. Give everybody a label; unrelated people each get their own.")
-    return codes_of(table)
+    def patterns(self) -> Patterns:
+        """Compute the weights and the Haufe patterns of the edges."""
+        return self.results.patterns(self.study.features, self.study.solver.uses_correlation_kernel)
 
 
-def as_model(model: Any, settings: dict[str, Any]) -> tuple[Solver, Prediction]:
-    """A built-in model by name, or any scikit-learn regressor."""
-    if isinstance(model, str):
-        checked = Prediction(model=model, **settings)
-        return get_solver(checked.model), checked
-    return solver_from_estimator(model), Prediction(**settings)
-
-
-def prepare_study(
-    X: Any,
-    y: Any,
-    confounds: Any = None,
+def cross_predict(
+    X: ArrayLike,
+    y: Table,
+    confounds: Table | None = None,
     *,
     terms: Sequence[str] | None = None,
-    families: Any = None,
-    sites: Any = None,
-    own_folds: Any = None,
-    blocks: Any = None,
-    model: Any = "krr",
-    **settings: Any,
-) -> Study:
-    edges, (fitter, checked) = as_edges(X), as_model(model, settings)
-    n_people, draws = len(edges), count_draws(fitter, checked)
-    targets, table = (
-        as_table(y, n_people, "y", "y").astype(float),
-        as_table(confounds, n_people, "confounds", "c"),
-    )
-    design.check_size(n_people, edges.shape[1], targets.shape[1], draws)
-    matrix = design.confound_matrix(table, list(table) if terms is None else terms)
-    design.check_targets(targets, matrix, checked.folds if sites is None and own_folds is None else 2)
-    features, rows = prepare_features(edges), np.arange(n_people)
-    site_codes = None if sites is None else labels_of(sites, n_people, "sites")
-    strata = pd.concat([as_table(labels, n_people, "blocks", "b") for labels in (blocks, site_codes)], axis=1)
-    relations = design.Relations(
-        rows,
-        rows if families is None else labels_of(families, n_people, "families"),
-        design.exchangeable_kinds(strata, table, sites is not None),
-        site_codes,
-        [
-            labels_of(column, n_people, "own_folds")
-            for _, column in as_table(own_folds, n_people, "own_folds", "f").items()
-        ],
-    ).joined(copy_labels(features))
-    splits = relations.splits(checked)
-    design.check_training_sets(targets, splits)
-    problem = design.build_problem(targets.to_numpy(), matrix, relations, checked, draws)
-    return Study(fitter, features, problem, splits, list(targets))
+    families: Table | None = None,
+    sites: Table | None = None,
+    own_folds: Table | None = None,
+    blocks: Table | None = None,
+    cv: "BaseCrossValidator | None" = None,
+    model: "str | BaseEstimator" = Prediction.model,
+    svr_c: float | None = None,
+    l1_ratios: Sequence[float] = Prediction.l1_ratios,
+    select_top: int | None = None,
+    select_share: float | None = None,
+    select_p: float | None = None,
+    deconfound: str = Prediction.deconfound,
+    folds: int = Prediction.folds,
+    repeats: int = Prediction.repeats,
+    held_out: int | None = None,
+    inner_folds: int = Prediction.inner_folds,
+    permutations: int | None = None,
+    seed: int = Prediction.seed,
+    categorical: Names = (),
+    continuous: Names = (),
+    missing_codes: Names = (),
+    valid_values: Names = (),
+    n_jobs: int | None = None,
+) -> CrossPrediction:
+    """Predict each person's targets from models that were trained on other people.
 
+    The confound fit, the selection of edges and the tuning all happen inside the training folds.
 
-def cross_predict(X: Any, y: Any, confounds: Any = None, **options: Any) -> CrossPrediction:
-    """Predict every person from the others, with all fitting and tuning inside the folds.
+    People are named by the index of the first pandas argument, or else by their row, from 0. The other pandas
+    arguments are aligned to it by their index, and arrays are taken row by row. Index by ``participant_id`` and
+    ``session`` where people have several sessions. Somebody who lacks a confound, a site or every target is left out.
 
-    X is (people, edges), usually Fisher z, and y has a column per target; NaN is missing in both.
-    `confounds` is a table, in which text columns are categories; `terms` may add powers and products.
-    `families`, `sites`, `own_folds` and `blocks` give a label per person. `model` is a built-in model's name
-    or any scikit-learn regressor. Other keywords are the command's prediction settings, such as `folds`.
+    Parameters
+    ----------
+    X : array of shape (n_people, n_edges)
+        The edges, usually as Fisher z. NaN is missing.
+    y : table of shape (n_people, n_targets) or (n_people,)
+        The targets, in any units. NaN is missing.
+    confounds : table of shape (n_people, n_columns), optional
+        What to regress out. Columns of text are categories.
+    terms : list of str, optional
+        The confound terms, with powers and products, such as ``["age", "age^2", "sex:age"]``. By default, each column.
+    families : array of shape (n_people,), optional
+        People who share a label are never split between training and test. A missing label counts as unrelated.
+    sites : array of shape (n_people,), optional
+        Whole sites are held out, in place of random folds.
+    own_folds : table of shape (n_people, n_repeats) or (n_people,), optional
+        Your own fold labels.
+    blocks : table of shape (n_people, n_columns) or (n_people,), optional
+        Permutations exchange only people who share these labels, such as zygosity.
+    cv : scikit-learn splitter or list of (train, test), optional
+        Splits of the rows of X, in place of ours. A splitter that takes `groups` is given the families. Each split
+        must keep families whole, and train on everybody whom it does not test.
+    model : {"krr", "ridge", "svr", "elastic-net", "mlr", "cpm"} or scikit-learn regressor, default="krr"
+        The model. "krr" is kernel ridge regression with the correlation kernel.
+    svr_c : float, optional
+        Fix the C of "svr", in the target's own units, instead of tuning it.
+    l1_ratios : list of float, default=(0.01, 0.1, 1.0)
+        The mixes that "elastic-net" tunes among.
+    select_top : int, optional
+        Keep this many edges, ranked by their correlation with the target in the training rows. For "mlr", 500.
+    select_share : float, optional
+        Keep this share of the edges instead.
+    select_p : float, optional
+        Keep the edges under this p instead. For "cpm", 0.01.
+    deconfound : {"both", "target", "none"}, default="both"
+        Take the confounds out of the target and the edges, the target alone, or nothing.
+    folds : int, default=10
+        The number of folds. With `sites`, the number of sets that the sites are merged into.
+    repeats : int, default=10
+        How often the random folds are drawn.
+    held_out : int, optional
+        With `sites`, the sets in each test split. By default, 3 in 10.
+    inner_folds : int, default=0
+        The folds for tuning. 0 leaves one family or site out, or makes 5 where a model must be refitted.
+    permutations : int, optional
+        The draws of the test of accuracy; 0 skips it. By default 1000, and 0 where each draw needs a refit.
+    seed : int, default=0
+        The seed of the folds and the permutations.
+    categorical : list of str, optional
+        Confounds whose numbers are the codes of categories.
+    continuous : list of str, optional
+        Confounds whose whole numbers are quantities, though they look like codes.
+    missing_codes : list of str, optional
+        Values that mean missing, as ``"-9999"`` for every column or ``"FIQ=-9999"`` for one.
+    valid_values : list of str, optional
+        Values that look like such codes but are real, given in the same way.
+    n_jobs : int, optional
+        The number of worker processes; -1 uses every core. It changes no result.
+
+    Returns
+    -------
+    CrossPrediction
+        With the tables `accuracy`, `predictions` and `people`, and the method `patterns`.
+
+    See Also
+    --------
+    predict_regions : The same from each region's edges alone.
+    audit : Whether the predictions are as good for one group as for another.
+
+    Examples
+    --------
+    >>> from fairconn.simulation.cohort import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> people = cohort.people.set_index("participant_id")
+    >>> result = cross_predict(cohort.edges(), people["signal"], people[["age"]], families=people["family"], repeats=1)
+    >>> bool(result.accuracy["predictable"].item())
+    True
     """
-    study = prepare_study(X, y, confounds, **options)
-    return CrossPrediction(study, predict_splits(study.solver, study.features, study.problem, study.splits))
+    coding = make_coding(categorical, continuous, missing_codes, valid_values)
+    sample = make_sample(
+        X, y, confounds, coding=coding, terms=terms, families=families, sites=sites, own_folds=own_folds, blocks=blocks
+    )
+    settings = {
+        "svr_c": svr_c,
+        "l1_ratios": l1_ratios,
+        "select_top": select_top,
+        "select_share": select_share,
+        "select_p": select_p,
+        "deconfound": deconfound,
+        "folds": folds,
+        "repeats": repeats,
+        "held_out": held_out,
+        "inner_folds": inner_folds,
+        "permutations": permutations,
+        "seed": seed,
+    }
+    study = study_of(sample, model, settings, cv)
+
+    parts = map_blocks(study.predict_block, divide_splits(study.size, study.solver, len(study.splits)), n_jobs)
+    # Joined as they come, since each block may hold a weight for every edge and target.
+    results = next(parts)
+    for part in parts:
+        results = SplitResults.join([results, part])
+    return CrossPrediction(study, results, sample.ids)
 
 
 def predict_regions(
-    X: Any, y: Any, confounds: Any = None, regions: Sequence[str] | None = None, **options: Any
+    X: ArrayLike,
+    y: Table,
+    confounds: Table | None = None,
+    regions: Sequence[str] | None = None,
+    *,
+    terms: Sequence[str] | None = None,
+    families: Table | None = None,
+    sites: Table | None = None,
+    own_folds: Table | None = None,
+    blocks: Table | None = None,
+    cv: "BaseCrossValidator | None" = None,
+    model: "str | BaseEstimator" = "ridge",
+    svr_c: float | None = None,
+    l1_ratios: Sequence[float] = Prediction.l1_ratios,
+    select_top: int | None = None,
+    select_share: float | None = None,
+    select_p: float | None = None,
+    deconfound: str = Prediction.deconfound,
+    folds: int = Prediction.folds,
+    repeats: int = Prediction.repeats,
+    held_out: int | None = None,
+    inner_folds: int = Prediction.inner_folds,
+    permutations: int | None = None,
+    seed: int = Prediction.seed,
+    categorical: Names = (),
+    continuous: Names = (),
+    missing_codes: Names = (),
+    valid_values: Names = (),
+    n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """The accuracy of each region's edges alone. X is the upper triangle, row by row; see `cross_predict`."""
-    n_regions = count_regions(as_edges(X).shape[1])
-    names = [str(number + 1) for number in range(n_regions)] if regions is None else list(regions)
-    if len(names) != n_regions:
-        raise InputError(f"X holds the edges of {n_regions} regions, and `regions` names {len(names)}. Give one each.")
-    study = prepare_study(X, y, confounds, **{"model": "ridge"} | options)
-    outcome = predict_region_block(study.solver, study.features, study.problem, study.splits, range(n_regions))
-    return outcome.table(names, study.targets)
+    """Measure how well each region's edges alone predict the targets (Wu et al. 2021).
+
+    Parameters
+    ----------
+    X : array of shape (n_people, n_regions * (n_regions - 1) / 2)
+        The upper triangle of each person's matrix, row by row, usually as Fisher z. NaN is missing.
+    y : table of shape (n_people, n_targets) or (n_people,)
+        The targets, in any units. NaN is missing.
+    confounds : table of shape (n_people, n_columns), optional
+        What to regress out. Columns of text are categories.
+    regions : list of str of length n_regions, optional
+        The regions' names. By default they are numbered from 1.
+    model : str or scikit-learn regressor, default="ridge"
+        Any model of `cross_predict`.
+    terms, families, sites, own_folds, blocks, cv
+        The confound terms and the design, as in `cross_predict`.
+    svr_c, l1_ratios, select_top, select_share, select_p, deconfound, inner_folds
+        The fitting, as in `cross_predict`.
+    folds, repeats, held_out, permutations, seed
+        The folds and the test, as in `cross_predict`.
+    categorical, continuous, missing_codes, valid_values, n_jobs
+        As in `cross_predict`.
+
+    Returns
+    -------
+    DataFrame
+        The command's ``regions.tsv``, with a row for each region and target. `q` is corrected over the targets within
+        a region, and `p_fwe` over the regions within a target.
+    """
+    coding = make_coding(categorical, continuous, missing_codes, valid_values)
+    sample = make_sample(
+        X, y, confounds, coding=coding, terms=terms, families=families, sites=sites, own_folds=own_folds, blocks=blocks
+    )
+    names = _name_regions(regions, count_regions(sample.edges.shape[1]))
+    settings = {
+        "svr_c": svr_c,
+        "l1_ratios": l1_ratios,
+        "select_top": select_top,
+        "select_share": select_share,
+        "select_p": select_p,
+        "deconfound": deconfound,
+        "folds": folds,
+        "repeats": repeats,
+        "held_out": held_out,
+        "inner_folds": inner_folds,
+        "permutations": permutations,
+        "seed": seed,
+    }
+    study = study_of(sample, model, settings, cv)
+
+    parts = map_blocks(study.predict_region_block, divide_regions(study.size, study.solver, len(study.splits)), n_jobs)
+    return RegionResults.join(list(parts)).table(names, study.targets)
+
+
+def _name_regions(regions: Sequence[str] | None, n_regions: int) -> list[str]:
+    if regions is None:
+        return [str(number) for number in range(1, n_regions + 1)]
+    if len(regions) != n_regions:
+        raise InputError(
+            f"X holds the edges of {n_regions} regions, and `regions` names {len(regions)}. Give one each."
+        )
+    return list(regions)
+
+
+def study_of(sample: Sample, model: "str | BaseEstimator", values: dict[str, Any], cv: Any = None) -> Study:
+    """Check a caller's settings and people as the command does, and prepare their study.
+
+    `values` holds the keywords of `Prediction` other than the model.
+    """
+    cohort = sample.cohort
+    variables = cohort.variables
+    if isinstance(model, str):
+        settings = Prediction(model=model, **values)
+        solver = get_solver(settings.model)
+    else:
+        settings = Prediction(**values)
+        solver = solver_from_estimator(model)
+
+    if cv is not None and (variables.sites or variables.fold_columns):
+        raise UsageError("`cv`, `sites` and `own_folds` each decide the folds. Give one.")
+    refuse_idle(idle_for_models(settings, [settings.model]))
+    refuse_idle(
+        idle_for_design(
+            settings,
+            variables,
+            has_confounds=bool(variables.confounds),
+            has_own_folds=cv is not None or bool(variables.fold_columns),
+            permutes=count_draws(solver, settings) > 0,
+        )
+    )
+    measure_study(cohort, sample.edges.shape[1], solver, settings).check()
+    check_targets(cohort, learn_coding(cohort, settings), count_folds(cohort, settings) if cv is None else 2)
+
+    features = prepare_features(sample.edges, sample.rows)
+    relations = relate(cohort, copy_labels(features))
+    splits = None
+    if cv is not None:
+        splits = splitter_splits(cv, sample.rows, len(sample.ids), relations.families, cohort.targets[:, 0])
+    return prepare_study(cohort, features, relations, solver, settings, splits=splits)

@@ -9,13 +9,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairconn.errors import InputError
-from fairconn.models.confounds import ConfoundCoding, as_table
-from fairconn.models.prediction.api import labels_of
-from fairconn.models.prediction.design import Relations, build_problem
+from fairconn.models.arguments import as_frame, make_sample
+from fairconn.models.design import relate
 from fairconn.models.prediction.features import copy_labels, prepare_features
-from fairconn.models.prediction.fitted import fit_everybody
 from fairconn.models.prediction.fitting import get_solver
-from fairconn.settings.group import Prediction
+from fairconn.models.study import prepare_study
+from fairconn.settings.effects import idle_for_models, refuse_idle
+from fairconn.settings.group import Phenotypes, Prediction
 
 
 class ConnectomeRegressor(RegressorMixin, BaseEstimator):
@@ -45,20 +45,14 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         self.select_top, self.select_share, self.select_p = select_top, select_share, select_p
 
     def fit(self, X: Any, y: Any, confounds: Any = None, families: Any = None) -> Self:
-        edges, settings = (
-            validate_data(self, X, ensure_all_finite="allow-nan"),
-            Prediction.from_values(self.get_params()),
-        )
-        targets, table = (
-            as_table(y, len(edges), "y", "y").astype(float),
-            as_table(confounds, len(edges), "confounds", "c"),
-        )
-        coding = ConfoundCoding.learn(table, list(table) if self.terms is None else self.terms)
-        features, rows = prepare_features(edges), np.arange(len(edges))
-        related = rows if families is None else labels_of(families, len(edges), "families")
-        relations = Relations(rows, related, 0 * rows).joined(copy_labels(features))
-        problem = build_problem(targets.to_numpy(), coding.matrix(table), relations, settings, 0)
-        self.model_ = fit_everybody(get_solver(settings.model), features, problem, list(targets), coding)
+        validate_data(self, X, ensure_all_finite="allow-nan")
+        settings = Prediction.from_values(self.get_params() | {"permutations": 0})
+        refuse_idle(idle_for_models(settings, [settings.model]))
+        sample = make_sample(X, y, confounds, coding=Phenotypes(), terms=self.terms, families=families)
+        features = prepare_features(sample.edges, sample.rows)
+        relations = relate(sample.cohort, copy_labels(features))
+        study = prepare_study(sample.cohort, features, relations, get_solver(settings.model), settings, splits=[])
+        self.model_ = study.fit_everybody()
         self._column: int | slice = 0 if np.ndim(y) == 1 else slice(None)
         self.coef_, self.penalty_ = self.model_.weights.T[self._column], self.model_.penalties[self._column]
         return self
@@ -66,12 +60,12 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, confounds: Any = None) -> np.ndarray:
         check_is_fitted(self)
         edges = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        table = as_table(confounds, len(edges), "confounds", "c")
+        table = as_frame(confounds, len(edges), "c")
         return (self.model_.predict(edges, table) + self.model_.confound_part(table))[:, self._column]
 
     def score(self, X: Any, y: Any, confounds: Any = None) -> float:
         """R squared of the deconfounded target, so that the confounds get no credit."""
-        part = self.model_.confound_part(as_table(confounds, len(X), "confounds", "c"))[:, self._column]
+        part = self.model_.confound_part(as_frame(confounds, len(X), "c"))[:, self._column]
         if np.shape(y) != part.shape:
             raise InputError(f"y has the shape {np.shape(y)}, and the predictions {part.shape}. Give it as in `fit`.")
         return r2_score(np.asarray(y) - part, self.predict(X, confounds) - part)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from fairconn.atlases.geometry import load_atlas, picture
 from fairconn.io.analysis import AnalysisFolder
-from fairconn.io.analysis_record import read_stages
 from fairconn.io.dataset import atlas_folder
 
 # Past these, a page would be too heavy to open. The tables hold everything.
@@ -30,7 +29,7 @@ class Results:
     """
 
     def __init__(self, folder: AnalysisFolder) -> None:
-        stages = read_stages(folder.path / "analysis.json")
+        stages = folder.stages()
         self.folder = folder
         self.quality = stages.quality
         self.prediction = stages.prediction

@@ -8,7 +8,7 @@ from fairconn.io.connectomes import Finder
 from fairconn.io.connectomes.source import Source
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
-from fairconn.study.group.edges import load_edges
+from fairconn.study.group.edges import list_source, read_edges
 
 NAMES = ["a", "b", "c", "d", "e"]
 SERIES = [np.random.default_rng(n_frames).standard_normal((n_frames, len(NAMES))) for n_frames in (30, 40, 50)]
@@ -36,4 +36,5 @@ def find(folder, known=(), **settings):
 
 def load(folder, known=(), **settings):
     source = find(folder, known, **settings)
-    return Loaded(np.load(load_edges(source, folder / "cache", cpus=2)), source)
+    edge_dir = read_edges(list_source(source), folder / "cache", cpus=2)
+    return Loaded(np.load(edge_dir / "edges.npy"), source)

@@ -1,0 +1,144 @@
+"""The one way from a cohort and its predictions to an audit, for the command, the workflows and Python alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fairconn.errors import UsageError
+from fairconn.models.cohort import Cohort
+from fairconn.models.columns import as_category, group_columns
+from fairconn.models.fairness.groups import AuditData, Comparison, make_comparisons
+from fairconn.models.fairness.retraining import Retrained, list_populations, retrain, retrained_tables
+from fairconn.models.fairness.tables import Audited, match_samples, matched_mask, preprocessing_table, run_audit
+from fairconn.models.prediction.solution import Solver
+from fairconn.models.size import Block, StudySize
+from fairconn.models.spelling import find_level
+from fairconn.models.study import Study, divide_splits
+from fairconn.settings.group import Audit, Phenotypes, Prediction
+
+# Retraining is counted at a quarter of a fit for each population, since most train on a sample and none permutes.
+_FITS_PER_POPULATION = 0.25
+
+
+def compare_everybody(cohort: Cohort, settings: Audit) -> list[Comparison]:
+    """Find the groups among everybody who was scanned. A group may be named by its code or by its label."""
+    comparisons: dict[str, Comparison] = {}
+    for grouping, focal, reference in settings.compare:
+        names = group_columns([(grouping, focal, reference)], cohort.everybody.columns)
+        groups = pd.DataFrame({name: as_category(cohort.everybody[name], Phenotypes()) for name in names})
+        groups = groups.reset_index(drop=True)
+
+        def spell(name: str, typed: str, groups: pd.DataFrame = groups) -> str:
+            return find_level(typed, groups[name].dropna().unique(), cohort.level_labels.get(name, {}))
+
+        for comparison in make_comparisons(groups, focal, reference, spell):
+            comparisons[comparison.name] = comparison
+    return list(comparisons.values())
+
+
+def compare_participants(cohort: Cohort, settings: Audit) -> list[Comparison]:
+    """Find the groups among those who take part."""
+    included = cohort.included
+    return [
+        replace(comparison, focal=comparison.focal[included], reference=comparison.reference[included])
+        for comparison in compare_everybody(cohort, settings)
+    ]
+
+
+def compare_preprocessing(cohort: Cohort, settings: Audit) -> pd.DataFrame:
+    """Tabulate exclusion, time kept and motion by group. The table is empty where the cohort has no such measures."""
+    return preprocessing_table(cohort.quality, compare_everybody(cohort, settings))
+
+
+def matching_variables(cohort: Cohort, settings: Audit) -> pd.DataFrame:
+    """Give what the groups are matched on beside the target, for those who take part."""
+    return cohort.people[cohort.matching_columns(settings)].reset_index(drop=True)
+
+
+def check_retraining(settings: Audit, solver: Solver | None, prediction: Prediction) -> None:
+    """Refuse the analyses that train again where they cannot. `solver` is None for predictions made elsewhere."""
+    if not settings.retrains:
+        return
+    if solver is None:
+        raise UsageError(
+            "--training-population, --patterns and --mitigation train models, so they need the connectomes."
+        )
+    if settings.mitigation and (prediction.selects_edges or not solver.has_closed_form):
+        raise UsageError("--mitigation needs --model krr or ridge, without edge selection.")
+
+
+def divide_retraining(size: StudySize, solver: Solver, n_splits: int, settings: Audit) -> list[Block]:
+    """Divide one comparison's retraining into blocks of splits that can run apart."""
+    return divide_splits(size, solver, n_splits, _FITS_PER_POPULATION * len(list_populations(settings)))
+
+
+def retrain_block(
+    study: Study, comparison: Comparison, matched: np.ndarray, settings: Audit, block: Block
+) -> Retrained:
+    """Train again on a block of the splits. `matched` is the comparison's part of `Auditor.matched`."""
+    splits = [study.splits[number] for number in block.pick(len(study.splits))]
+    return retrain(study, splits, comparison, matched, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class Auditor:
+    """An audit of one cohort's predictions.
+
+    Attributes
+    ----------
+    cohort : Cohort
+        The people, with the columns of the groups and of the matching.
+    predictions : DataFrame
+        With `person` and `target` as positions in the cohort, and `repeat`, `fold`, `observed` and `predicted`.
+    families : ndarray of shape (n_people,)
+        The codes by which the tests are clustered.
+    settings : Audit
+        The comparisons, and how they are matched.
+    seed : int
+        The seed of the label swaps.
+    """
+
+    cohort: Cohort
+    predictions: pd.DataFrame
+    families: np.ndarray
+    settings: Audit
+    seed: int
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """The groups, among those who take part."""
+        return compare_participants(self.cohort, self.settings)
+
+    @cached_property
+    def _data(self) -> AuditData:
+        cohort = self.cohort
+        variables = matching_variables(cohort, self.settings)
+        site = cohort.variables.sites
+        return AuditData(cohort.target_names, self.predictions, variables, site, self.families, cohort.targets)
+
+    @cached_property
+    def _audited(self) -> Audited:
+        ids = self.cohort.ids
+        names = ids["participant_id"].to_numpy()
+        if "session" in ids:
+            names = (ids["participant_id"].astype(str) + " ses-" + ids["session"]).to_numpy(object)
+        return run_audit(self._data, self.comparisons, names, self.settings, self.seed)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Match the groups and test their gaps."""
+        preprocessing = compare_preprocessing(self.cohort, self.settings)
+        if preprocessing.empty:
+            return dict(self._audited.tables)
+        return self._audited.tables | {"preprocessing": preprocessing}
+
+    def matched(self) -> np.ndarray:
+        """Say who is matched, as a boolean array of shape (n_comparisons, n_people, n_targets)."""
+        return np.array([matched_mask(samples, len(self.cohort)) for samples in self._audited.samples])
+
+    def retrained_tables(self, sums: Sequence[Retrained]) -> dict[str, pd.DataFrame]:
+        """Test the gaps of the retrained models, from each comparison's sum over all the blocks."""
+        samples = match_samples(self._data, self.comparisons, self.settings)
+        return retrained_tables(sums, self.comparisons, samples, self.cohort.target_names, self.settings)

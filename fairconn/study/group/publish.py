@@ -1,0 +1,85 @@
+"""The one step of the group level that writes into OUTPUT, or deletes from it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from fairconn.errors import MissingInputError, OutputError
+from fairconn.io.analysis import AnalysisFolder
+from fairconn.io.analysis_record import PredictionRecord, StageRecord, Stages
+from fairconn.io.dataset import describe_dataset
+from fairconn.io.files import atomic, sweep_partials
+from fairconn.reports.group import write_group_report
+from fairconn.study.group.handover import Publication
+from fairconn.study.locks import hold_lock
+
+
+def lock_analysis(folder: AnalysisFolder) -> AbstractContextManager[None]:
+    """Hold the lock of an analysis in OUTPUT."""
+    return hold_lock(folder.path.parents[1], f"group-{folder.name}", f"the analysis {folder.name!r}")
+
+
+def publish(publication: Publication, stage_dirs: Sequence[Path]) -> AnalysisFolder:
+    """Put new stages into the analysis's folder, remove the outdated ones, and draw the report.
+
+    Nothing is deleted until every new file is whole in that folder, under a hidden name.
+    """
+    output_dir = Path(publication.output_dir)
+    folder = AnalysisFolder(output_dir / "group" / publication.analysis)
+    new = [(path, record) for path in stage_dirs for record in AnalysisFolder(path).stages().records]
+    with lock_analysis(folder):
+        found = folder.stages()
+        kept = [record for record in found.records if record.name in publication.kept]
+        final = Stages.of(*(_refresh(record, publication) for record in [*kept, *(record for _, record in new)]))
+        _check_unchanged(folder, found, final, publication)
+        describe_dataset(Path(publication.input_dir), output_dir)
+        sweep_partials(folder.path.rglob(".*.partial"))
+
+        # The copies take their names as the stack closes.
+        with ExitStack() as copies:
+            for path, record in new:
+                for name in record.files:
+                    shutil.copyfile(path / name, copies.enter_context(atomic(folder.path / name)))
+            folder.report_file.unlink(missing_ok=True)
+            folder.record_stages(Stages.of(*kept))
+        for path in folder.unrecorded_results(final):
+            path.unlink()
+        folder.record_stages(final)
+
+        shutil.rmtree(publication.study_cache, ignore_errors=True)
+        write_group_report(folder)
+    return folder
+
+
+def _refresh(record: StageRecord, publication: Publication) -> StageRecord:
+    """Bring up to date what a stage records beside its key: how it was asked for, and the notes on the tables."""
+    if record.name not in publication.asked:
+        return record
+    record = replace(record, request=publication.request)
+    if isinstance(record, PredictionRecord):
+        own_notes = [note for note in record.notes if note not in record.table_notes]
+        record = replace(record, notes=[*publication.notes, *own_notes], table_notes=publication.notes)
+    return record
+
+
+def _check_unchanged(folder: AnalysisFolder, found: Stages, final: Stages, publication: Publication) -> None:
+    """The command holds the lock from its plan onwards. A lab's workflow cannot, so another job may have come first."""
+    keys_now = {record.name: record.key for record in found.records}
+    keys_after = {record.name: record.key for record in final.records}
+    has_all_kept = all(keys_now.get(name) == publication.found[name] for name in publication.kept)
+    if not has_all_kept or keys_now not in (publication.found, keys_after):
+        raise OutputError(
+            f"Another job changed the analysis {folder.name!r} while this one ran, so nothing was replaced. Run again, "
+            "or name another with --analysis."
+        )
+
+
+def redraw(folder: AnalysisFolder) -> Path:
+    """Draw the report again, from the results alone."""
+    if not folder.stages().records:
+        raise MissingInputError(f"{folder.path} holds no results to draw. Run without --reports-only first.")
+    with lock_analysis(folder):
+        folder.check_whole()
+        return write_group_report(folder)
