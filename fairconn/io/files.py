@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +19,30 @@ import xxhash
 from pyarrow import csv
 
 from fairconn.errors import InputError
+from fairconn.io.unreadable import naming_unreadable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"[=@]|[+-](?!\d*\.?\d+$)")
 _UNFINISHED = re.compile(r"\.\w+\.(?P<host>\w+)\.(?P<process>\d+)\.partial")
+# The characters that would end a cell or open a quotation, and what stands in for each.
 _STRUCTURAL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "'"})
+# No file takes this long to write, so an older one has lost its writer, on whatever machine.
+_LONGEST_WRITE_SECONDS = 3600
+_LONGEST_NAME = 160
+_DIGEST_LENGTH = 16
+_SHORT_DIGEST_LENGTH = 6
+_ROWS_PER_BATCH = 16384
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, which replaces `path` on success."""
+    """Yield a hidden name beside `path` to write to, which replaces `path` on success.
+
+    A reader thus finds the old file or the whole new one. The folders are made, and an error in writing names `path`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(unfinished_name())
     try:
@@ -44,7 +58,8 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @cache
 def _host() -> str:
-    return digest(platform.node())[:6]
+    """Tell this machine from others that share the folder, without giving its name away."""
+    return digest(platform.node())[:_SHORT_DIGEST_LENGTH]
 
 
 def unfinished_name() -> str:
@@ -53,7 +68,7 @@ def unfinished_name() -> str:
 
 
 def is_abandoned(path: Path) -> bool:
-    """Whether a path has an `unfinished_name` from a process of this machine that has ended."""
+    """Tell whether a path has an `unfinished_name` from a process of this machine that has ended."""
     match = _UNFINISHED.fullmatch(path.name)
     return match is not None and match["host"] == _host() and not _is_running(int(match["process"]))
 
@@ -61,39 +76,45 @@ def is_abandoned(path: Path) -> bool:
 def sweep_partials(paths: Iterable[Path]) -> None:
     """Delete what killed commands left half written: those of this host that are gone, and any over an hour old."""
     for path in paths:
-        with suppress(OSError):
-            if is_abandoned(path) or time.time() - path.stat().st_mtime > 3600:
+        with suppress(OSError):  # its writer may have finished in the meantime
+            if is_abandoned(path) or time.time() - path.stat().st_mtime > _LONGEST_WRITE_SECONDS:
                 path.unlink()
 
 
 def _is_running(process: int) -> bool:
     try:
-        os.kill(process, 0)
+        os.kill(process, 0)  # signal 0 only asks whether the process exists
     except ProcessLookupError:
         return False
     # A dead worker keeps its number until it is reaped, which a container may never do.
     status = Path(f"/proc/{process}/status")
-    return not (status.exists() and b"State:\tZ" in status.read_bytes())
+    is_zombie = status.exists() and b"State:\tZ" in status.read_bytes()
+    return not is_zombie
 
 
 def write_text(path: Path, text: str) -> Path:
+    """Save text as UTF-8, and return the path."""
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")
     return path
 
 
 def read_text(path: Path) -> str:
+    """Read UTF-8 text, without the byte order mark that Excel writes, and with every line ending as a line feed."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with naming_unreadable(path):
+            return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it with the encoding UTF-8.") from None
 
 
-def write_json(path: Path, content: Any) -> Path:
+def write_json(path: Path, content: object) -> Path:
+    """Save indented JSON, and return the path."""
     return write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file, and name it if it is not valid."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -101,28 +122,35 @@ def read_json(path: Path) -> Any:
 
 
 def safe_cell(text: str) -> str:
-    """Text that stays one cell of a TSV, and stays text in a spreadsheet."""
+    """Make text stay one cell of a TSV, and stay text in a spreadsheet."""
     text = text.translate(_STRUCTURAL)
-    return "'" + text if _FORMULA.match(text) else text
+    if _FORMULA.match(text):
+        return "'" + text
+    return text
 
 
 def restore_cell(text: str) -> str:
     """Take off the apostrophe that `safe_cell` put before a formula."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+    if text.startswith("'") and _FORMULA.match(text[1:]):
+        return text[1:]
+    return text
 
 
 def safe_name(text: str) -> str:
-    """A file name for any text. Texts that differ get different names."""
-    name = re.sub(r"[^A-Za-z0-9_+]+", "-", text).strip("-")[:160]
-    return name if name == text and name else f"{name or 'x'}-{digest(text)[:6]}"
+    """Make a file name of any text. Texts that differ get different names."""
+    name = re.sub(r"[^A-Za-z0-9_+]+", "-", text).strip("-")[:_LONGEST_NAME]
+    if name and name == text:
+        return name
+    # Something was lost, so another text could have come to the same name.
+    return f"{name or 'x'}-{digest(text)[:_SHORT_DIGEST_LENGTH]}"
 
 
-def write_table(path: Path, columns: Any) -> Path:
+def write_table(path: Path, columns: "pd.DataFrame | Mapping[str, Any]") -> Path:
     """Write a DataFrame, or a mapping of names to columns, as a BIDS TSV with `n/a` for what is missing."""
     names = [safe_cell(str(name)) for name in columns]
     table = pa.table([_safe_column(values) for _, values in columns.items()], names=names)
     options = csv.WriteOptions(
-        delimiter="\t", quoting_style="none", quoting_header="none", null_string="n/a", batch_size=16384
+        delimiter="\t", quoting_style="none", quoting_header="none", null_string="n/a", batch_size=_ROWS_PER_BATCH
     )
     with atomic(path) as partial, partial.open("wb") as stream:
         csv.write_csv(table, stream, options)
@@ -130,6 +158,7 @@ def write_table(path: Path, columns: Any) -> Path:
 
 
 def _safe_column(values: Any) -> pa.Array:
+    """Convert a column for Arrow. Each distinct text is made safe once, however many rows hold it."""
     column = pa.array(values, from_pandas=True)
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
@@ -142,6 +171,7 @@ def _safe_column(values: Any) -> pa.Array:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> Path:
+    """Save named arrays as an .npz archive without pickles, and return the path."""
     with atomic(path) as partial, partial.open("wb") as stream:
         np.savez(stream, allow_pickle=False, **arrays)
     return path
@@ -149,19 +179,27 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> Path:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Read every array of an .npz."""
-    with np.load(path) as stored:
+    with naming_unreadable(path), np.load(path) as stored:
         return dict(stored)
 
 
-def digest(content: Any) -> str:
-    """A short hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
+def digest(content: object) -> str:
+    """Make a short hash of anything that JSON can hold. Anything else within it counts by its `str`."""
+    text = json.dumps(content, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
-    """A hash that changes when any of the files is replaced or edited."""
-    stats = ((path, path.stat()) for path in paths)
-    return digest([(os.fspath(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats])
+    """Hash the files' paths, sizes and times of modification.
+
+    This suits images, which are too large to read for the purpose. It misses an edit that keeps the size and the time,
+    so a small input counts by its `checksum`.
+    """
+    states = []
+    for path in paths:
+        status = path.stat()
+        states.append((os.fspath(path), status.st_size, status.st_mtime_ns))
+    return digest(states)
 
 
 def checksum(path: Path) -> str:
@@ -171,5 +209,5 @@ def checksum(path: Path) -> str:
 
 
 def content_digest(paths: Iterable[Path]) -> str:
-    """A hash of the files' bytes, which survives copying them."""
+    """Hash several files' bytes with SHA-256, as the records in an OUTPUT have it. Copying does not change it."""
     return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in paths])

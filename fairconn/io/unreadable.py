@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fairconn.errors import InputError, MissingInputError
+from fairconn.errors import MissingInputError
+
+
+class UnreadableError(MissingInputError):
+    """An input's name is there, but the file cannot be opened."""
 
 
 def require_readable(path: Path) -> None:
@@ -12,7 +16,7 @@ def require_readable(path: Path) -> None:
 
     Raises
     ------
-    InputError
+    UnreadableError
         If the path is a folder, a link to nothing, or a file that this user may not read.
     FileNotFoundError
         If there is nothing at the path.
@@ -20,13 +24,13 @@ def require_readable(path: Path) -> None:
     try:
         path.open("rb").close()
     except IsADirectoryError:
-        raise InputError(f"{path} is a folder, where a file is needed. Check the path.") from None
+        raise UnreadableError(f"{path} is a folder, where a file is needed. Check the path.") from None
     except PermissionError:
-        raise InputError(f"{path} cannot be read: permission denied. Ask its owner for access.") from None
+        raise UnreadableError(f"{path} cannot be read: permission denied. Ask its owner for access.") from None
     except FileNotFoundError:
         if not path.is_symlink():
             raise
-        raise MissingInputError(
+        raise UnreadableError(
             f"{path} is a link to {path.readlink()}, which does not exist. Restore the file; in a DataLad dataset, "
             "run `datalad get`."
         ) from None

@@ -11,6 +11,7 @@ import pytest
 from fairconn import atlases
 from fairconn.io.confounds import read_confounds
 from fairconn.io.connectomes.arrays import list_members, read_array
+from fairconn.io.files import read_json
 from fairconn.io.images import open_bold
 from fairconn.io.images.nifti import read_volume
 from fairconn.io.series import read_series
@@ -24,6 +25,7 @@ READERS = {
     "matrix.pconn.nii": read_array,
     "cohort.npz": list_members,
     "member.npz": lambda path: read_array(path, "person"),
+    "sidecar.json": read_json,
     "series.tsv": read_series,
     "series.npz": read_series,
     "confounds.tsv": lambda path: read_confounds([path]),
