@@ -1,4 +1,6 @@
-"""The group level on connectomes that other tools made."""
+"""The group level on connectomes and phenotype tables that others made."""
+
+import json
 
 import numpy as np
 import pandas as pd
@@ -59,3 +61,22 @@ def test_cohort_qc_finds_motion_and_an_outlier(dataset, cohort, tmp_path):
     assert summary["distance_dependence"].notna().all()
     assert list(read_tsv(folder / "qc_people.tsv").query("outlying")["participant_id"]) == ["sub-008"]
     assert "sub-008" not in (folder / "report.html").read_text()
+
+
+def test_drops_are_counted_and_groups_can_be_named_by_label(study, cohort, tmp_path):
+    people = cohort.people[5:].copy()
+    people["group"] = people["group"].map({"A": 1, "B": 2})
+    people.loc[[10, 11], "age"] = np.nan
+    people.loc[12, ["signal", "gap"]] = np.nan
+    people.loc[13, "gap"] = np.nan
+    table = scans.save_table(tmp_path / "people.tsv", people)
+    table.with_suffix(".json").write_text(json.dumps({"group": {"Levels": {"1": "first", "2": "second"}}}))
+
+    folder, printed = study("--phenotypes", table, "--confounds", "age", "--compare", "group", "Second", "1")
+    counts = "160 were scanned; 5 have no phenotype row; 2 lack age; 1 lack every target; 152 are in the analysis"
+    assert counts in printed
+    assert "add --families" in printed
+    assert "have no phenotype row" in (folder / "report.html").read_text()
+    assert list(read_tsv(folder / "accuracy.tsv")["n"]) == [152, 151]
+    analysed = people.drop([10, 11, 12])
+    assert read_tsv(folder / "fairness.tsv")["n_focal"][0] == (analysed["group"] == 2).sum()

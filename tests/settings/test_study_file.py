@@ -38,6 +38,14 @@ def test_keys_may_have_hyphens_capitals_and_a_byte_order_mark(read):
     assert read("Inner-Folds = 3", encoding="utf-8-sig") == {"inner_folds": 3}
 
 
+def test_values_may_have_capitals_stray_spaces_and_numbers_for_text(read, tmp_path):
+    lines = [" Fd-Thresh = 0.2", 'TARGETS = " iq "', "[Group]", 'Model = "KRR"', 'compare = [["dx", 1, 2]]']
+    text = "\r\n".join(lines)
+
+    assert read(text, "participant") == {"fd_thresh": 0.2}
+    assert read(text, "group") == {"targets": ("iq",), "model": "krr", "compare": (("dx", "1", "2"),)}
+
+
 def test_relative_paths_start_at_the_study_file(read, tmp_path):
     (tmp_path / "own.nii").touch()
 
@@ -55,6 +63,8 @@ def test_relative_paths_start_at_the_study_file(read, tmp_path):
         ("inner-folds = 2\ninner_folds = 3", "sets one key twice"),
         ('group = "sex"', "Write [group] on a line of its own"),
         ("model = krr", "is not valid TOML"),
+        ("fd_thresh = 0,2", "decimal point"),
+        ('regionwise = "no"', "true or false"),
     ],
 )
 def test_a_mistake_is_named_with_the_file(read, text, words):

@@ -1,20 +1,18 @@
-"""A table of people as text cells, from CSV, TSV, Excel or Parquet."""
+"""A table of people as text cells, found among the titles and notes that people save with it."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import NamedTuple
 
 from fairconn.errors import InputError, listed, suggest
-from fairconn.io.files import read_text, restore_cell
+from fairconn.io.files import restore_cell
+from fairconn.io.phenotypes.grids import HEADER_WITHIN, Grid, IdHeading, count_filled, find_id_heading, read_grids
 from fairconn.models.spelling import fold
 
-LARGEST_BYTES = 2**29
+# The usual names of the ID column, in order of preference.
 ID_COLUMNS = (
     "participant_id",
     "src_subject_id",
@@ -26,13 +24,43 @@ ID_COLUMNS = (
     "id",
 )
 _SESSION_COLUMNS = ("session_id", "eventname", "session")
-_HEADER_WITHIN = 30
+# A cell that starts with a space and a letter is the second half of a text that was split at its comma.
 _SPLIT_TEXT = re.compile(r" +[^\W\d]")
+# A comma in these numbers cannot set off thousands: 1,5 and 1,2345 and 0,123.
+_SURELY_DECIMAL_COMMA = re.compile(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)")
+_ROWS_TO_SAMPLE = 2000
+_MOST_SPACES_IN_ID = 2
+
+
+class _Shift(NamedTuple):
+    """The column and the line of a text that was split in two."""
+
+    position: int
+    line: int
 
 
 @dataclass
 class Table:
-    """`lines` numbers the rows as in the file. `session` is that of the folder that holds it, if any."""
+    """The rows of one file or sheet that have an ID.
+
+    Attributes
+    ----------
+    name : str
+        The file and the sheet, for messages.
+    header : list of str
+        The columns' names.
+    rows : list of sequence of str
+        The cells as they were saved. Each row is as long as the header.
+    lines : list of int
+        Each row's number in the file, from 1.
+    id_position : int
+        The position of the ID column.
+    session : str
+        The name of the session's folder that holds the file, if one does.
+    levels : dict of str to dict of str to str
+        For each column that a BIDS sidecar describes, the label of each code. The keys are spelt by `fold` and by
+        `category`.
+    """
 
     name: str
     header: list[str]
@@ -43,16 +71,23 @@ class Table:
     levels: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def position(self, column: str) -> int | None:
-        found = [i for i, name in enumerate(self.header) if name == column]
-        found = found or [i for i, name in enumerate(self.header) if name and fold(name) == fold(column)]
-        if len(found) > 1:
-            raise InputError(f"{self.name} has {len(found)} columns named {column!r}. Rename or remove all but one.")
-        return found[0] if found else None
+        """Find a column by its exact name, or else by its name in any letter case and spacing."""
+        positions = [position for position, name in enumerate(self.header) if name == column]
+        if not positions:
+            folded = fold(column)
+            positions = [position for position, name in enumerate(self.header) if name and fold(name) == folded]
+        if len(positions) > 1:
+            raise InputError(
+                f"{self.name} has {len(positions)} columns named {column!r}. Rename or remove all but one."
+            )
+        return positions[0] if positions else None
 
     def cells(self, position: int) -> list[str]:
-        if position >= self._shift[0]:
+        """Give a column's text in each row, unless some rows' cells have slipped out of it."""
+        shift = self._first_shift
+        if shift is not None and position >= shift.position:
             raise InputError(
-                f"Column {self.header[position]!r} of {self.name} cannot be trusted: on line {self._shift[1]} and "
+                f"Column {self.header[position]!r} of {self.name} cannot be trusted: on line {shift.line} and "
                 "others, a comma inside unquoted text has pushed the later cells to the right. Quote or remove those "
                 "commas."
             )
@@ -60,120 +95,83 @@ class Table:
 
     @cached_property
     def ids(self) -> list[str]:
+        """Each row's ID, as it is written."""
         return self.cells(self.id_position)
 
     @cached_property
     def sessions(self) -> list[str]:
-        position = next((found for name in _SESSION_COLUMNS if (found := self.position(name)) is not None), None)
-        return [self.session] * len(self.rows) if position is None else self.cells(position)
+        """Each row's session, from a column or else from the folder. It is empty where there is neither."""
+        for name in _SESSION_COLUMNS:
+            position = self.position(name)
+            if position is not None:
+                return self.cells(position)
+        return [self.session] * len(self.rows)
 
     @cached_property
     def has_decimal_commas(self) -> bool:
-        return any(
-            re.fullmatch(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)", cell.strip()) for row in self.rows[:2000] for cell in row
-        )
+        """Whether some cell of the first rows, in any column, can only be a number with a decimal comma."""
+        for row in self.rows[:_ROWS_TO_SAMPLE]:
+            if any(_SURELY_DECIMAL_COMMA.fullmatch(cell.strip()) for cell in row):
+                return True
+        return False
 
     @cached_property
-    def _shift(self) -> tuple[int, int]:
-        """The first column and line that split text has displaced. The sign is cells beyond the last heading."""
-        width = max(i for i, name in enumerate(self.header) if name) + 1
-        overflows = width < len(self.header) and any(any(row[width:]) for row in self.rows)
-        splits = [
-            (position - 1, line)
-            for row, line in zip(self.rows if overflows else [], self.lines, strict=False)
-            for position in range(1, width)
-            if _SPLIT_TEXT.match(row[position])
-        ]
-        return min(splits, default=(len(self.header), 0))
+    def _first_shift(self) -> _Shift | None:
+        """The leftmost text that was split at a comma. The sign of any is that cells lie beyond the last heading."""
+        width = _headed_width(self.header)
+        if width == len(self.header) or not any(any(row[width:]) for row in self.rows):
+            return None
+        shifts = []
+        for row, line in zip(self.rows, self.lines, strict=True):
+            for position in range(1, width):
+                if _SPLIT_TEXT.match(row[position]):
+                    shifts.append(_Shift(position - 1, line))
+        return min(shifts, default=None)
 
 
-def read_tables(path: Path, id_column: str | None = None, also: Sequence[str] = ID_COLUMNS) -> list[Table]:
-    """The file's table, or each sheet's. The header is the first row that has the ID column."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name the tables in it, such as {path / '*.tsv'}.")
-    if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(f"{path} is over {LARGEST_BYTES >> 20} MB. Save just the columns that the study uses.")
-    wanted, ending = (
-        [fold(name) for name in ([id_column] if id_column else []) + list(also)],
-        path.suffix.lower(),
-    )
-    if ending in (".xls", ".ods", ".sav", ".dta", ".rds", ".pkl", ".pickle"):
-        raise InputError(f"{path}: {ending} files are not read. Save it as .xlsx, .csv, .tsv or .parquet.")
-    reader = _sheets if ending in (".xlsx", ".xlsm") else _parquet if ending == ".parquet" else None
-    grids = reader(path) if reader else {str(path): _delimited(path, wanted)}
-    tables = [table for name, grid in grids.items() if (table := _below_header(name, grid, wanted))]
-    if not tables:
-        first = max(next(iter(grids.values()))[:_HEADER_WITHIN], key=lambda row: sum(map(bool, row)), default=[])
-        hint = suggest(wanted[0], filter(None, first)) if any(first) else "It is empty."
-        raise InputError(f"{path} has no ID column {id_column or wanted[0]!r}. {hint} Name it with --id-column.")
-    return tables
+def read_tables(path: Path, id_column: str | None = None) -> list[Table]:
+    """Read a file's table, or that of each sheet which has one. The header is the first row that has the ID column.
+
+    Parameters
+    ----------
+    path : Path
+        A CSV, TSV, Excel or Parquet file.
+    id_column : str, optional
+        A name for the ID column, which is tried before `ID_COLUMNS`.
+    """
+    id_names = [fold(id_column), *ID_COLUMNS] if id_column else list(ID_COLUMNS)
+    grids = read_grids(path, id_names)
+    tables = []
+    for name, grid in grids.items():
+        heading = find_id_heading(grid, id_names)
+        if heading is not None:
+            tables.append(_table_under(heading, grid, name))
+    if tables:
+        return tables
+
+    first_grid = next(iter(grids.values()))
+    fullest_row = max(first_grid[:HEADER_WITHIN], key=count_filled, default=[])
+    headings = [cell for cell in fullest_row if cell]
+    hint = suggest(id_names[0], headings) if headings else "It is empty."
+    raise InputError(f"{path} has no ID column {id_column or id_names[0]!r}. {hint} Name it with --id-column.")
 
 
-def _find_header(grid: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int] | None:
-    rows = [[fold(cell).replace(" ", "_") for cell in row] for row in grid[:_HEADER_WITHIN]]
-    for name in (name.replace(" ", "_") for name in wanted):
-        for number, names in enumerate(rows):
-            if name in names and sum(map(bool, names)) > 1:
-                return number, names.index(name)
-    return None
+def _headed_width(header: Sequence[str]) -> int:
+    """Count the columns up to the last that has a name. Spreadsheets often save empty ones after it."""
+    return 1 + max(position for position, name in enumerate(header) if name)
 
 
-def _delimited(path: Path, wanted: Sequence[str]) -> list[list[str]]:
-    """The delimiter is the one under which the ID column is a cell of its own."""
-    text = read_text(path)
-    try:
-        starts = {
-            mark: list(islice(csv.reader(io.StringIO(text[: 2**21]), delimiter=mark), _HEADER_WITHIN))
-            for mark in "\t,;|"
-        }
-        mark = max(
-            starts,
-            key=lambda mark: (
-                _find_header(starts[mark], wanted) is not None,
-                max(map(len, starts[mark]), default=0),
-            ),
-        )
-        return list(csv.reader(io.StringIO(text), delimiter=mark, strict=text.count('"') % 2 == 1))
-    except csv.Error as error:
-        raise InputError(
-            f"{path} cannot be read as a table ({error}). Look for a quotation mark that is not closed."
-        ) from None
+def _table_under(heading: IdHeading, grid: Grid, name: str) -> Table:
+    """Keep the rows under the header that are people's."""
+    header = [restore_cell(cell.strip()) for cell in grid[heading.row]]
+    width = _headed_width(header)
+    id_name = fold(header[heading.column])
+    table = Table(name, header, rows=[], lines=[], id_position=heading.column)
 
-
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, data_only=True)
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
-        raise InputError(f"{path} is not an Excel workbook, or is damaged. Save it again as .xlsx.") from None
-    return {
-        f"{path} (sheet {sheet.title})": [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        for sheet in book.worksheets
-    }
-
-
-def _parquet(path: Path) -> dict[str, list[list[str]]]:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    try:
-        table = parquet.read_table(path)
-    except pa.ArrowException:
-        raise InputError(f"{path} is not a Parquet file, or is damaged. Save it again.") from None
-    columns = (["" if value is None else str(value) for value in column.to_pylist()] for column in table.columns)
-    return {str(path): [table.column_names, *map(list, zip(*columns, strict=True))]}
-
-
-def _below_header(name: str, grid: list[list[str]], wanted: Sequence[str]) -> Table | None:
-    if (found := _find_header(grid, wanted)) is None:
-        return None
-    number, position = found
-    header = [restore_cell(cell.strip()) for cell in grid[number]]
-    table, width = Table(name, header, [], [], position), max(i for i, cell in enumerate(header) if cell) + 1
-    for line, row in enumerate(grid[number + 1 :], number + 2):
+    first_row = heading.row + 1
+    for line, row in enumerate(grid[first_row:], start=first_row + 1):
         if len(row) != len(header):
-            if sum(bool(cell.strip()) for cell in row) <= 1:  # an empty row, or a note
+            if count_filled([cell.strip() for cell in row]) <= 1:  # an empty row, or a note
                 continue
             if len(row) < width or any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(
@@ -181,10 +179,14 @@ def _below_header(name: str, grid: list[list[str]], wanted: Sequence[str]) -> Ta
                     f"({listed(header, 3)}). Give each row a cell for every column, and quote text or numbers that "
                     "hold the separator."
                 )
-            row = [*row, *[""] * len(header)][: len(header)]
-        identifier = row[position].strip()
-        describes = not table.rows and identifier.count(" ") > 2  # ABCD's second row
-        if identifier and not describes and fold(identifier) != fold(header[position]):
+            padding = [""] * (len(header) - len(row))
+            row = row[: len(header)] + padding
+
+        identifier = row[heading.column].strip()
+        # In ABCD's tables, the row under the header describes each column in a sentence.
+        is_description = not table.rows and identifier.count(" ") > _MOST_SPACES_IN_ID
+        repeats_header = fold(identifier) == id_name
+        if identifier and not is_description and not repeats_header:
             table.rows.append(row)
             table.lines.append(line)
     return table

@@ -1,0 +1,137 @@
+"""A file of people as grids of text cells, from delimited text, Excel or Parquet.
+
+A *grid* is all the rows of a file or a sheet, with any titles and notes that stand around the table.
+"""
+
+import csv
+import io
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+from fairconn.errors import InputError
+from fairconn.io.files import read_text
+from fairconn.io.unreadable import require_readable
+from fairconn.models.spelling import fold
+
+Grid = list[list[str]]
+
+_MEGABYTE = 2**20
+LARGEST_BYTES = 512 * _MEGABYTE
+# The header is looked for in this many rows from the top.
+HEADER_WITHIN = 30
+_DELIMITERS = ("\t", ",", ";", "|")
+_CHARACTERS_TO_SAMPLE = 2**21
+_UNSUPPORTED_ENDINGS = (".xls", ".ods", ".sav", ".dta", ".rds", ".pkl", ".pickle")
+
+
+class IdHeading(NamedTuple):
+    """The cell that heads the ID column, counted from 0. Its row is the table's header."""
+
+    row: int
+    column: int
+
+
+def read_grids(path: Path, id_names: Sequence[str]) -> dict[str, Grid]:
+    """Read a file's grid, or each sheet's, under the name that messages give it.
+
+    Parameters
+    ----------
+    path : Path
+        An .xlsx, .xlsm or .parquet file. Any other is read as delimited text.
+    id_names : sequence of str
+        The names that the ID column may have. They tell a text file's delimiter.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the tables in it, such as {path / '*.tsv'}.")
+    require_readable(path)
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(f"{path} is over {LARGEST_BYTES // _MEGABYTE} MB. Save just the columns that the study uses.")
+
+    ending = path.suffix.lower()
+    if ending in _UNSUPPORTED_ENDINGS:
+        raise InputError(f"{path}: {ending} files are not read. Save it as .xlsx, .csv, .tsv or .parquet.")
+    if ending in (".xlsx", ".xlsm"):
+        return _read_sheets(path)
+    if ending == ".parquet":
+        return {str(path): _read_parquet(path)}
+    return {str(path): _read_delimited(path, id_names)}
+
+
+def count_filled(row: Sequence[str]) -> int:
+    """Count the cells of a row that are not empty."""
+    return sum(1 for cell in row if cell)
+
+
+def find_id_heading(grid: Grid, id_names: Sequence[str]) -> IdHeading | None:
+    """Find the first of the names that stands near the top of a grid. A name alone in its row is only a title."""
+    rows = []
+    for row in grid[:HEADER_WITHIN]:
+        rows.append([_as_heading(cell) for cell in row])
+    for name in map(_as_heading, id_names):
+        for number, headings in enumerate(rows):
+            if name in headings and count_filled(headings) > 1:
+                return IdHeading(number, headings.index(name))
+    return None
+
+
+def _as_heading(text: str) -> str:
+    """Spell a heading so that "Participant ID" is participant_id."""
+    return fold(text).replace(" ", "_")
+
+
+def _read_delimited(path: Path, id_names: Sequence[str]) -> Grid:
+    text = read_text(path)
+    # An open quotation would swallow the rest of the file. Where the marks pair up, stray ones are put up with.
+    has_open_quotation = text.count('"') % 2 == 1
+    try:
+        delimiter = _find_delimiter(text[:_CHARACTERS_TO_SAMPLE], id_names)
+        return list(csv.reader(io.StringIO(text), delimiter=delimiter, strict=has_open_quotation))
+    except csv.Error as error:
+        raise InputError(
+            f"{path} cannot be read as a table ({error}). Look for a quotation mark that is not closed."
+        ) from None
+
+
+def _find_delimiter(text: str, id_names: Sequence[str]) -> str:
+    """Choose the delimiter under which the ID column is a cell of its own, and then the one that gives most cells."""
+    most_cells = {}
+    showing_id = []
+    for delimiter in _DELIMITERS:
+        top_rows = list(islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN))
+        most_cells[delimiter] = max((len(row) for row in top_rows), default=0)
+        if find_id_heading(top_rows, id_names) is not None:
+            showing_id.append(delimiter)
+    return max(showing_id or _DELIMITERS, key=lambda delimiter: most_cells[delimiter])
+
+
+def _as_texts(values: Sequence[object]) -> list[str]:
+    return ["" if value is None else str(value) for value in values]
+
+
+def _read_sheets(path: Path) -> dict[str, Grid]:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except (BadZipFile, KeyError, ValueError, SyntaxError):
+        raise InputError(f"{path} is not an Excel workbook, or is damaged. Save it again as .xlsx.") from None
+    grids = {}
+    for sheet in book.worksheets:
+        grids[f"{path} (sheet {sheet.title})"] = [_as_texts(row) for row in sheet.values]
+    return grids
+
+
+def _read_parquet(path: Path) -> Grid:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        table = parquet.read_table(path)
+    except pa.ArrowException:
+        raise InputError(f"{path} is not a Parquet file, or is damaged. Save it again.") from None
+    columns = [_as_texts(column.to_pylist()) for column in table.columns]
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return [table.column_names, *rows]
