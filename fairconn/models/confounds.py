@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, suggest
+from fairconn.models.spelling import find_level
 
 _POWER = re.compile(r"(?P<column>.*)\^(?P<power>[2-9])", re.DOTALL)
 
@@ -39,11 +40,6 @@ def parse_term(term: str, is_column: Callable[[str], bool]) -> Term:
         else:
             factors.append(Factor(text.strip(), 1))
     return factors
-
-
-def columns_in(terms: Sequence[str], columns: Collection[str]) -> list[str]:
-    """Return the columns that some terms name, each once. `columns` are the names that a table has."""
-    return _columns_of([parse_term(term, columns.__contains__) for term in terms])
 
 
 def _columns_of(terms: Sequence[Term]) -> list[str]:
@@ -127,13 +123,20 @@ def _expand(table: pd.DataFrame, terms: Sequence[Term], levels: dict[str, list[s
         product = np.ones((n_people, 1))
         for column, power in term:
             if column in levels:
-                has_level = table[column].astype(str).to_numpy()[:, None] == np.array(levels[column], object)
-                values = has_level.astype(float)
+                values = _indicators(table[column], levels[column])
             else:
                 values = table[column].to_numpy(float)[:, None] ** power
             product = (product[:, :, None] * values[:, None]).reshape(n_people, product.shape[1] * values.shape[1])
         blocks.append(product)
     return np.column_stack(blocks)
+
+
+def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    """Return a column of 0 and 1 for each level. A value may be another spelling of its level, as 2.0 is of 2."""
+    texts = column.astype(str)
+    respelt = {text: find_level(text, levels, {}) for text in set(texts) - set(levels)}
+    spelt = np.array([respelt.get(text, text) for text in texts], object)
+    return (spelt[:, None] == np.array(levels, object)).astype(float)
 
 
 def _require_complete(table: pd.DataFrame, columns: Sequence[str]) -> None:

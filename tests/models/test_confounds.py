@@ -44,3 +44,10 @@ def test_a_power_of_a_category_and_a_missing_value_are_refused():
         ConfoundCoding.learn(table, ["sex^2"])
     with pytest.raises(InputError, match="'age' is missing for 1 people"):
         ConfoundCoding.learn(table, ["age"])
+
+
+def test_new_peoples_levels_are_known_in_another_spelling():
+    learned = pd.DataFrame({"site": ["1", "2", "3"], "sex": ["F", "M", "M"]})
+    respelt = pd.DataFrame({"site": [1.0, 2.0, 3.0], "sex": ["f", "m", "M"]})
+    coding = ConfoundCoding.learn(learned, ["site", "sex"])
+    np.testing.assert_array_equal(coding.matrix(respelt), coding.matrix(learned))
