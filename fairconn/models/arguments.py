@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -162,20 +162,15 @@ def make_sample(
 ) -> Sample:
     """Align the arguments of `cross_predict`, and check them as the command checks its tables."""
     edges = as_edges(X)
-    arguments: dict[str, Any] = {
-        "y": y,
-        "confounds": confounds,
-        "families": families,
-        "sites": sites,
-        "own_folds": own_folds,
-        "blocks": blocks,
-    }
-    ids = _find_ids({"X": X} | arguments, len(edges))
+    given = align_arguments(
+        X, len(edges), y=y, confounds=confounds, families=families, sites=sites, own_folds=own_folds, blocks=blocks
+    )
+    ids = given["y"].index
 
     table: dict[str, pd.Series] = {}
     names = {}
-    for argument, values in arguments.items():
-        names[argument] = _add_columns(table, _align_argument(values, ids, argument), argument)
+    for argument, frame in given.items():
+        names[argument] = _add_columns(table, frame, argument)
     if not names["y"]:
         raise InputError("`y` has no column. Give a column for each target.")
 
@@ -193,6 +188,12 @@ def make_sample(
     cohort = make_cohort(pd.DataFrame(table, ids), variables, coding)
     warn_about(cohort)
     return Sample(cohort, edges, ids)
+
+
+def align_arguments(X: ArrayLike, n_people: int, **arguments: Table | None) -> dict[str, pd.DataFrame]:
+    """Make a table of each argument, with a row for each row of X in turn, indexed by their IDs."""
+    ids = _find_ids({"X": X, **arguments}, n_people)
+    return {argument: _align_argument(values, ids, argument) for argument, values in arguments.items()}
 
 
 def _align_argument(values: Table | None, ids: pd.Index, argument: str) -> pd.DataFrame:

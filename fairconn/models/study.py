@@ -93,8 +93,11 @@ def learn_coding(cohort: Cohort, settings: Prediction, terms: Sequence[str] | No
     return ConfoundCoding.learn(cohort.confounds, [spell_term(term, cohort.confounds.columns) for term in terms])
 
 
-def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int) -> None:
-    """Refuse a target that too few people have, or that leaves nothing to predict. It needs no edges."""
+def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int | None) -> None:
+    """Refuse a target that too few people have, or that leaves nothing to predict. It needs no edges.
+
+    `n_folds` is None where one model is fitted on everybody, and nobody is tested.
+    """
     confounds = coding.matrix(cohort.confounds)
     for name, column in zip(cohort.target_names, cohort.targets.T, strict=True):
         has_target = ~np.isnan(column)
@@ -102,15 +105,28 @@ def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int) -> None:
         design = confounds[has_target]
 
         rank = np.linalg.matrix_rank(design) if len(values) else 1
-        n_needed = max(LEAST_TESTED * n_folds, 2 * rank + 10)
-        if len(values) < n_needed:
-            raise InputError(
-                f"{len(values)} people have {name!r} and all else that is needed, but {n_folds} folds and {rank - 1} "
-                f"confound terms need {n_needed}. Lower --folds, drop confounds, or check the column."
-            )
+        _check_enough_people(name, len(values), rank - 1, n_folds)
         residuals = values - design @ np.linalg.lstsq(design, values, 1e-9)[0]
         if residuals.std() <= 1e-7 * values.std() or not np.ptp(values):
             raise InputError(f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.")
+
+
+def _check_enough_people(target: str, n_people: int, n_terms: int, n_folds: int | None) -> None:
+    found = f"{n_people} people have {target!r} and all else that is needed"
+    n_to_fit = 10 + 2 * n_terms
+    if n_folds is None:
+        if n_people < n_to_fit:
+            raise InputError(
+                f"{found}, but a model with {n_terms} confound terms needs {n_to_fit}. Drop confounds, or check the "
+                "column."
+            )
+        return
+    n_needed = max(LEAST_TESTED * n_folds, n_to_fit + 2)
+    if n_people < n_needed:
+        raise InputError(
+            f"{found}, but {n_folds} folds and {n_terms} confound terms need {n_needed}. Lower --folds, drop "
+            "confounds, or check the column."
+        )
 
 
 def count_folds(cohort: Cohort, settings: Prediction) -> int:
