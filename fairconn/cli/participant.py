@@ -10,12 +10,13 @@ from fairconn.cli.running import run_with_progress
 from fairconn.errors import Failure, InputError, ReportError, listed
 from fairconn.io import provenance
 from fairconn.io.files import read_json
+from fairconn.io.provenance import MeanQuality, RunQuality
 from fairconn.pipelines.participant import init_command_wf, node_name, outcome_file
 from fairconn.settings.recipe import ParticipantSettings
 from fairconn.study.participant.claims import claim_output
 from fairconn.study.participant.cohort import CohortPlan, list_people_without_input, plan_cohort
 from fairconn.study.participant.plan import Plan
-from fairconn.study.participant.process import Outcome, is_finished, withdraw_participant
+from fairconn.study.participant.process import Outcome, is_finished, needs_processing, withdraw_participant
 from fairconn.study.participant.redraw import redraw_reports
 from fairconn.study.work import scratch_folder
 
@@ -38,7 +39,10 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
     outcomes = {plan.participant: Outcome(reused=True, removed=[]) for plan in cohort.plans if is_finished(plan)}
     failures = dict(cohort.failures)
     waiting = [plan for plan in cohort.plans if plan.participant not in outcomes]
-    had_results = {plan.participant for plan in waiting if _read_planned_manifests(plan)}
+    n_replaced = sum(1 for plan in waiting if _read_planned_manifests(plan) and needs_processing(plan))
+    if n_replaced:
+        print(f"Replacing the results of {n_replaced} participants, whose inputs, options or files have changed.")
+
     # A killed worker ends a workflow early. Those whom it never reached get another.
     while waiting:
         _process(waiting, outcomes, failures)
@@ -53,9 +57,6 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any]) -> int:
         if plan.participant not in outcomes:
             removed += _withdraw(plan, failures)
 
-    n_replaced = sum(not outcomes[participant].reused for participant in had_results & outcomes.keys())
-    if n_replaced:
-        print(f"Replacing the results of {n_replaced} participants, whose inputs, options or files have changed.")
     _summarise(cohort, outcomes, failures, removed)
     return _print_failures(failures)
 
@@ -112,6 +113,21 @@ def _summarise(
             f"{sum(mean.included for mean in means)} of {len(means)} mean connectomes made."
         )
 
+    _print_details(cohort, runs, means, removed)
+
+    without_input = list_people_without_input(cohort)
+    if without_input:
+        print(
+            f"{len(without_input)} participants have no images left in INPUT: {listed(without_input)}. Their results "
+            "stay, and the group level uses them. To leave them out, delete their folders in OUTPUT."
+        )
+    if done:
+        print(f"Reports: {cohort.output_dir / 'sub-*.html'}")
+
+
+def _print_details(
+    cohort: CohortPlan, runs: Sequence[RunQuality], means: Sequence[MeanQuality], removed: Sequence[str]
+) -> None:
     lines = [f"Removed {name}, whose inputs, settings or files have changed." for name in removed]
     lines += [f"Excluded {run.name}: {run.reason}" for run in runs if not run.included]
     lines += [f"Excluded {mean.name}: {mean.reason}" for mean in means if not mean.included]
@@ -123,15 +139,6 @@ def _summarise(
         print(f"  {line}")
     if len(lines) > _MOST_LINES:
         print(f"  And {len(lines) - _MOST_LINES} more, in the reports.")
-
-    without_input = list_people_without_input(cohort)
-    if without_input:
-        print(
-            f"{len(without_input)} participants have no images left in INPUT: {listed(without_input)}. Their results "
-            "stay, and the group level uses them. To leave them out, delete their folders in OUTPUT."
-        )
-    if done:
-        print(f"Reports: {cohort.output_dir / 'sub-*.html'}")
 
 
 def _print_failures(failures: Mapping[str, Failure]) -> int:

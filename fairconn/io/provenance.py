@@ -19,6 +19,7 @@ RUNS_PART = "runs"
 UNKNOWN_STAMP = ""
 """Format 1 stamped files with their time, which says nothing about a copy."""
 
+_KINDS_OF_CLAIM = ("strategy", "surface", "atlas")
 _REPORT_RECORD = "report.json"
 _DENSE_ENDINGS = ("_bold.nii.gz", "_bold.dtseries.nii", "_bold.func.gii")
 
@@ -195,18 +196,17 @@ def _read_part(origin: Mapping[str, Any], files: Mapping[str, str]) -> Part:
     return Part(Origin(**origin), inside)
 
 
-def write_claim(output_dir: Path, name: str, record: Mapping[str, Any]) -> Path:
-    """Save what a name stands for in OUTPUT."""
-    return write_json(output_dir / "logs" / f"{name}.json", record)
+def write_claim(output_dir: Path, name: str, record: Mapping[str, Any]) -> None:
+    """Save what a name stands for in OUTPUT. A file that says so already is left alone, as other tasks read it."""
+    path = output_dir / "logs" / f"{name}.json"
+    if not has_content(path, record):
+        write_json(path, record)
 
 
 def read_claims(output_dir: Path) -> dict[str, dict[str, Any]]:
     """Read what each name stands for in OUTPUT."""
-    claims = {}
-    for kind in ("strategy", "surface", "atlas"):
-        for path in sorted(output_dir.glob(f"logs/{kind}*.json")):
-            claims[path.stem] = read_json(path)
-    return claims
+    paths = sorted(output_dir.glob("logs/*.json"))
+    return {path.stem: read_json(path) for path in paths if path.name.startswith(_KINDS_OF_CLAIM)}
 
 
 def has_content(path: Path, expected: Mapping[str, Any]) -> bool:

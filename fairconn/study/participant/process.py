@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from fairconn.io.dataset import made_by_us
+from fairconn.io.provenance import list_manifests
 from fairconn.settings.participant import Parcels
 from fairconn.settings.recipe import Recipe
 from fairconn.study.participant import stages
@@ -86,7 +87,7 @@ def withdraw_participant(plan: Plan) -> list[str]:
     if not made_by_us(plan.output_dir):
         return []
     removed = remove_outdated(plan)
-    if removed:
+    if removed or not list_manifests(plan.folder):
         update_report(plan.folder)
     return removed
 
