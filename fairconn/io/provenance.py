@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fairconn.errors import InputError
-from fairconn.io.files import checksum, digest, read_json, write_json
+from fairconn.io.files import checksum, read_json, write_json
 
 MANIFEST_FORMAT = 2
 RUNS_PART = "runs"
@@ -215,9 +215,3 @@ def has_content(path: Path, expected: Mapping[str, Any]) -> bool:
         return bool(read_json(path) == expected)
     except (FileNotFoundError, InputError):
         return False
-
-
-def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Say in words how two records differ. The text is empty if they do not."""
-    names = [name for name in {**old, **new} if digest(old.get(name)) != digest(new.get(name))]
-    return "; ".join(f"{name} was {old.get(name)!r} and is now {new.get(name)!r}" for name in names)
