@@ -1,13 +1,8 @@
 """Running a workflow with one of Nipype's own plugins, and learning which nodes failed."""
 
-import logging
-import multiprocessing
 import os
-import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +12,11 @@ from nipype.pipeline import plugins
 from fairconn.errors import Failure, UsageError, suggest
 from fairconn.interfaces.base import FAILURE_FILE
 from fairconn.io.files import read_json, read_text
+from fairconn.pipelines.supervision import Supervision, WorkerLost
 from fairconn.settings.common import Execution
 from fairconn.study import resources
 from fairconn.study.work import private_folder, scratch_folder
-from fairconn.study.workers import CAN_FORK, end_with_parent
+from fairconn.study.workers import CAN_FORK
 
 _CLUSTER_POLL_SECONDS = 0.5
 _LOCAL_POLL_SECONDS = 0.01
@@ -82,7 +78,8 @@ def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable
     assert execution.work_dir is not None
     plugin = choose_plugin(execution)
     crash_dir = private_folder(execution.work_dir) / "crashes"
-    watcher = _Watcher(crash_dir, on_node_end)
+    supervision = Supervision()
+    watcher = _Watcher(crash_dir, supervision, on_node_end)
     workflow.config["execution"] = {
         "crashdump_dir": str(crash_dir),
         "crashfile_format": "txt",
@@ -91,26 +88,18 @@ def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable
         "poll_sleep_duration": _poll_seconds(workflow, execution),
     }
     os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
-    _end_forked_workers_with_us()
-    earlier_children = set(multiprocessing.active_children())
-
     with scratch_folder(execution.work_dir) as scratch:
         workflow.base_dir = str(scratch)
         try:
-            with _noticing_lost_workers():
+            with supervision:
                 workflow.run(plugin.name, plugin_args=plugin.arguments | {"status_callback": watcher})
-        except _WorkerLost as lost:
+        except WorkerLost as lost:
             watcher.fail_running_nodes(lost.cause)
         except BrokenExecutor as error:
             watcher.fail_running_nodes(error)
         except Exception:
             if not watcher.failures:
                 raise
-        finally:
-            # Nipype leaves its pool open when a run ends early.
-            for worker in set(multiprocessing.active_children()) - earlier_children:
-                worker.kill()
-                worker.join()
     return watcher.failures
 
 
@@ -120,22 +109,18 @@ def _poll_seconds(workflow: Workflow, execution: Execution) -> float:
     return max(_LOCAL_POLL_SECONDS, _POLL_SECONDS_PER_NODE * len(workflow.list_node_names()))
 
 
-@cache
-def _end_forked_workers_with_us() -> None:
-    """MultiProc takes no initializer for its workers, so they get one when they are forked."""
-    os.register_at_fork(after_in_child=end_with_parent)
-
-
 class _Watcher:
     """Nipype's `status_callback`: it follows which nodes are running, and reads why one failed."""
 
-    def __init__(self, crash_dir: Path, on_node_end: Callable[[], None]) -> None:
+    def __init__(self, crash_dir: Path, supervision: Supervision, on_node_end: Callable[[], None]) -> None:
         self.crash_dir = crash_dir
+        self.supervision = supervision
         self.on_node_end = on_node_end
         self.running: set[str] = set()
         self.failures: dict[str, Failure] = {}
 
     def __call__(self, node: Node, status: str) -> None:
+        self.supervision.check()
         if status == "start":
             self.running.add(node.name)
             return
@@ -162,39 +147,3 @@ class _Watcher:
             raise cause
         for name in sorted(self.running):
             self.failures[name] = Failure.from_error(cause)
-
-
-class _WorkerLost(BaseException):
-    """Not an Exception, so that it passes through the handlers of Nipype's polling loop."""
-
-    def __init__(self, cause: BaseException) -> None:
-        self.cause = cause
-
-
-@contextmanager
-def _noticing_lost_workers() -> Iterator[None]:
-    """Raise `_WorkerLost` when a worker gives no result, for which MultiProc would wait for ever.
-
-    That happens when a worker is killed, or cannot save its result. MultiProc then meets the exception in a future's
-    callback, where `concurrent.futures` logs and ignores it. The log record carries the exception itself. It arrives in
-    the pool's thread, so a signal brings it to the main one.
-    """
-    causes: list[BaseException] = []
-
-    def take_record(record: logging.LogRecord) -> bool:
-        if record.exc_info and record.exc_info[1] and not causes:
-            causes.append(record.exc_info[1])
-            signal.raise_signal(signal.SIGALRM)
-        return False
-
-    def interrupt(signal_number: int, frame: object) -> None:
-        raise _WorkerLost(causes[0])
-
-    logger = logging.getLogger("concurrent.futures")
-    earlier_handler = signal.signal(signal.SIGALRM, interrupt)
-    logger.addFilter(take_record)
-    try:
-        yield
-    finally:
-        logger.removeFilter(take_record)
-        signal.signal(signal.SIGALRM, earlier_handler)

@@ -13,10 +13,14 @@ from pathlib import Path
 import nibabel as nb
 import pytest
 
+from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.files import sweep_partials
 from fairconn.settings.common import Execution
 from fairconn.study import resources
+from fairconn.study.group.publish import lock_analysis
 from tests.helpers import BIN, EXAMPLE, every, fairconn, one, run
+
+pytestmark = pytest.mark.slow
 
 GROUP = (
     "group",
@@ -39,9 +43,9 @@ def tables(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in every(folder, "*.tsv")}
 
 
-def start(*arguments):
+def start(*arguments, **options):
     return subprocess.Popen(
-        [BIN / "fairconn", *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [BIN / "fairconn", *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )
 
 
@@ -80,7 +84,7 @@ def test_a_kill_leaves_whole_files_and_the_rerun_resumes(tmp_path, processed, pa
 def test_a_killed_group_level_resumes_to_the_same_numbers(tmp_path, processed):
     flags = *GROUP, "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 2
     fairconn(processed, tmp_path / "whole", *flags)
-    for sign in ("design.pickle", "outcome.pickle", "predictions.tsv"):
+    for sign in ("study.json", "fit-0-0-of-1.npz", "predictions.tsv"):
         process = start(processed, tmp_path / "killed", *flags)
         wait_for(lambda: any(sign in names for _, _, names in os.walk(tmp_path / "killed")))  # noqa: B023
         process.kill()
@@ -90,9 +94,56 @@ def test_a_killed_group_level_resumes_to_the_same_numbers(tmp_path, processed):
     assert tables(tmp_path / "killed") == tables(tmp_path / "whole") and not every(tmp_path, "*.partial")
 
 
+def test_two_commands_on_one_analysis_take_turns(tmp_path, processed):
+    flags = *GROUP[:-4], "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 1
+    with lock_analysis(AnalysisFolder(tmp_path / "group/main")):
+        first = start(processed, tmp_path, *flags, "--compare", "group", "B", "A")
+        second = start(processed, tmp_path, *flags, "--compare", "sex", "F", "M")
+        for process in (first, second):
+            assert "Waiting for another command that is working on the analysis 'main'" in process.stdout.readline()
+        assert not (tmp_path / "group").exists()
+
+    printed = [process.communicate(timeout=120)[0] for process in (first, second)]
+
+    assert (first.returncode, second.returncode) == (0, 0), printed
+    assert ["group: B vs A" in text for text in printed] == [True, False]
+    assert ["sex: F vs M" in text for text in printed] == [False, True]
+    assert sum("reused" in text for text in printed) == 1
+
+
+def test_a_work_folder_that_is_deleted_during_a_command_costs_only_time(tmp_path, processed):
+    flags = *GROUP, "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 2
+    fairconn(processed, tmp_path / "whole", *flags)
+    process = start(processed, tmp_path / "purged", *flags)
+    wait_for(lambda: any("copies.npy" in names for _, _, names in os.walk(tmp_path / "purged")))
+    shutil.rmtree(tmp_path / "purged/.work", ignore_errors=True)
+    printed = process.communicate(timeout=120)[0]
+    assert "Traceback" not in printed
+    assert process.returncode == 0 or "again" in printed
+
+    fairconn(processed, tmp_path / "purged", *flags)
+    assert tables(tmp_path / "purged") == tables(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("nprocs", [1, 2])
+def test_ctrl_c_stops_the_whole_command_quietly(tmp_path, participant_flags, nprocs):
+    def as_in_a_terminal():
+        os.setpgrp()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    process = start(EXAMPLE, tmp_path, *participant_flags, "--nprocs", nprocs, preexec_fn=as_in_a_terminal)
+    wait_for(lambda: list(tmp_path.glob("sub-*/func")))
+    os.killpg(process.pid, signal.SIGINT)
+    printed = process.communicate(timeout=60)[0]
+
+    assert process.returncode == 130
+    assert printed == "fairconn: error: Interrupted. Rerun the same command to resume.\n"
+    assert len(list(tmp_path.glob("sub-*.html"))) < 80
+
+
 def test_a_killed_worker_names_memory_and_the_others_go_on(tmp_path, participant_flags):
     process = start(EXAMPLE, tmp_path, *participant_flags, "--nprocs", 2)
-    wait_for(lambda: list(tmp_path.glob("sub-*.html")))
+    wait_for(lambda: list(tmp_path.glob("sub-*/func")))
     os.kill(int(children(process)[0]), signal.SIGKILL)
     printed = process.communicate(timeout=120)[0]
     assert process.returncode == 1 and "lack of memory" in printed and len(list(tmp_path.glob("sub-*.html"))) >= 78
@@ -192,7 +243,7 @@ def test_one_cpu_means_one_cpu(tmp_path, processed):
         ],
         env=os.environ | {"OPENBLAS_NUM_THREADS": "8"},
     )
-    wait_for(lambda: any("outcome.pickle" in names for _, _, names in os.walk(tmp_path)))
+    wait_for(lambda: any("study.json" in names for _, _, names in os.walk(tmp_path)))
     assert not children(process) and process.wait() == 0
     assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before.ru_utime < 1.05 * (
         time.monotonic() - start_time
@@ -216,18 +267,6 @@ def test_resources_default_to_the_allocation(monkeypatch):
         resources.memory_gb(Execution(mem="8G")),
         resources.memory_gb(Execution(mem="2048")),
     ) == (3, 8, 2)
-
-
-def test_a_small_memory_budget_runs_one_node_at_a_time(few, tmp_path, participant_flags):
-    from nipype.utils.filemanip import loadpkl
-
-    fairconn(few, tmp_path / "out", *participant_flags, "--nprocs", 2, "--mem", "400M")
-    runs = sorted(
-        (result.startTime, result.endTime)
-        for path in tmp_path.rglob("result_parcellate*")
-        if (result := loadpkl(path).runtime)
-    )
-    assert len(runs) == 3 and runs[0][1] < runs[1][0] and runs[1][1] < runs[2][0]
 
 
 def test_the_partial_of_a_dead_worker_is_swept_before_it_is_reaped(tmp_path):

@@ -1,0 +1,55 @@
+"""Failures come back as data under Nipype's own plugins, and no run waits for ever."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from fairconn.errors import MissingInputError
+from fairconn.interfaces.base import Step, VersionedInputSpec
+from fairconn.pipelines.engine import run_workflow
+from fairconn.settings.common import Execution
+
+from nipype import Node, Workflow  # isort: skip
+from nipype.interfaces.base import traits  # isort: skip
+
+
+class _ActInputSpec(VersionedInputSpec):
+    action = traits.Str()
+
+
+class Act(Step):
+    input_spec = _ActInputSpec
+
+    def run_step(self, folder):
+        if self.inputs.action == "refuse":
+            raise MissingInputError("Give --phenotypes.\nIn two lines.")
+        if self.inputs.action == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.inputs.action == "purge":
+            shutil.rmtree(folder.parent)
+        return {}
+
+
+def failures_of(actions, work_dir, nprocs):
+    workflow = Workflow("test")
+    workflow.add_nodes([Node(Act(action=action), action) for action in actions])
+    return run_workflow(workflow, Execution(nprocs=nprocs, work_dir=work_dir), lambda: None)
+
+
+@pytest.mark.parametrize("nprocs", [1, 2])
+def test_a_refusal_keeps_its_message_and_code(tmp_path, nprocs):
+    failures = failures_of(["succeed", "refuse"], tmp_path, nprocs)
+    assert list(failures) == ["refuse"]
+    assert failures["refuse"].message == "Give --phenotypes.\nIn two lines."
+    assert failures["refuse"].exit_code == 66
+
+
+def test_a_killed_worker_ends_the_run(tmp_path):
+    assert "lack of memory" in failures_of(["die"], tmp_path, 2)["die"].message
+
+
+@pytest.mark.parametrize("nprocs", [1, 2])
+def test_a_work_folder_that_is_deleted_under_a_node_ends_the_run(tmp_path, nprocs):
+    assert "again" in failures_of(["purge"], tmp_path, nprocs)["purge"].message
