@@ -1,7 +1,7 @@
 """The group level of the command."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,14 @@ from fairconn.errors import Failure
 from fairconn.pipelines.group import init_planned_group_wf
 from fairconn.reports.group.findings import list_findings
 from fairconn.reports.group.results import Results
-from fairconn.settings.effects import refuse_idle
+from fairconn.settings.effects import Idle, refuse_idle
 from fairconn.settings.group_level import GroupSettings
 from fairconn.study.group.handover import hand_over
-from fairconn.study.group.idle import idle_settings
+from fairconn.study.group.idle import idle_in_redrawing, idle_settings
 from fairconn.study.group.jobs import size_jobs
 from fairconn.study.group.plan import GroupPlan, analysis_folder, plan_group
 from fairconn.study.group.publish import lock_analysis, redraw
-from fairconn.study.group.work import decide_work
+from fairconn.study.group.work import decide_work, describe_request
 from fairconn.study.work import scratch_folder
 
 _MOST_FINDINGS = 8
@@ -27,9 +27,11 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any], typed: Col
     """Run the group level, and return the exit code. `typed` names the values that are not from a study file."""
     settings = GroupSettings.from_values(values)
     if settings.execution.reports_only:
-        print(f"Report: {redraw(analysis_folder(output_dir, settings))}")
+        folder = analysis_folder(output_dir, settings)
+        _check_effects(idle_in_redrawing(describe_request(settings, input_dir, output_dir), folder.stages()), typed)
+        print(f"Report: {redraw(folder)}")
         return 0
-    _check_effects(settings, typed)
+    _check_effects(idle_settings(settings), typed)
 
     plan = plan_group(input_dir, output_dir, settings)
     with lock_analysis(plan.folder):
@@ -42,9 +44,9 @@ def run(input_dir: Path, output_dir: Path, values: Mapping[str, Any], typed: Col
     return failures[0].exit_code
 
 
-def _check_effects(settings: GroupSettings, typed: Collection[str]) -> None:
+def _check_effects(settings: Iterable[Idle], typed: Collection[str]) -> None:
     """Refuse a flag that has no effect. A study file serves several commands, so its keys are only pointed out."""
-    idle = list(idle_settings(settings))
+    idle = list(settings)
     refuse_idle([setting for setting in idle if setting.name in typed])
     if idle:
         names = ", ".join(dict.fromkeys(setting.name for setting in idle))

@@ -8,20 +8,19 @@ import pandas as pd
 
 from fairconn.errors import InputError
 from fairconn.io.files import read_json, write_text
-from fairconn.models.cohort import ID_LEVELS, Cohort
+from fairconn.models.cohort import ID_LEVELS, Cohort, participants_of, sessions_of
 from fairconn.models.confounds import is_categorical
 from fairconn.settings.group import Variables
 
 
 def describe_cohort(cohort: Cohort) -> dict[str, Any]:
     """Give all that a cohort holds, as JSON holds it."""
-    ids = cohort.everybody.index.to_frame(index=False, name=ID_LEVELS[: cohort.everybody.index.nlevels])
-    columns = cohort.everybody.items()
+    columns = dict(cohort.everybody.items())
     return {
-        "participant_id": [str(label) for label in ids["participant_id"]],
-        "session": [str(label) for label in ids.get("session", [""] * len(ids))],
-        "quantities": {name: _cells(column) for name, column in columns if not is_categorical(column)},
-        "categories": {name: _cells(column) for name, column in cohort.everybody.items() if is_categorical(column)},
+        "participant_id": [str(label) for label in participants_of(cohort.everybody.index)],
+        "session": sessions_of(cohort.everybody.index),
+        "quantities": {name: _cells(column) for name, column in columns.items() if not is_categorical(column)},
+        "categories": {name: _cells(column) for name, column in columns.items() if is_categorical(column)},
         "roles": cohort.variables.record(),
         "other_confounds": list(cohort.other_confounds),
         "steps": list(cohort.reasons.categories),

@@ -97,7 +97,7 @@ class Cohort:
     @cached_property
     def visits(self) -> pd.MultiIndex:
         """Each row's ID and session in their one spelling, by which other data are joined to it."""
-        return visit_keys(_participants(self.people.index), _sessions(self.people.index))
+        return visit_keys(participants_of(self.people.index), sessions_of(self.people.index))
 
     @cached_property
     def persons(self) -> np.ndarray:
@@ -159,11 +159,11 @@ class Cohort:
     @cached_property
     def everybodys_ids(self) -> pd.DataFrame:
         """The ID columns of a table: ``participant_id``, and ``session`` too where somebody has several."""
-        participants = _participants(self.everybody.index)
+        participants = participants_of(self.everybody.index)
         table = pd.DataFrame({"participant_id": participants})
         n_persons = len({participant_key(str(label)) for label in participants})
         if n_persons < len(table) and self.everybody.index.names == ID_LEVELS:
-            table["session"] = [label or "none" for label in _sessions(self.everybody.index)]
+            table["session"] = [label or "none" for label in sessions_of(self.everybody.index)]
         return table
 
     @cached_property
@@ -194,13 +194,15 @@ class Cohort:
         return replace(self, variables=replace(self.variables, **roles))
 
 
-def _participants(index: pd.Index) -> pd.Index:
+def participants_of(index: pd.Index) -> pd.Index:
+    """Give the ID of each row of a table of people."""
     if index.names == ID_LEVELS:
         return index.get_level_values("participant_id")
     return index.to_flat_index()
 
 
-def _sessions(index: pd.Index) -> list[str]:
+def sessions_of(index: pd.Index) -> list[str]:
+    """Give the session of each row, which is empty where the index has none."""
     if index.names == ID_LEVELS:
         return [str(label) for label in index.get_level_values("session")]
     return [""] * len(index)
@@ -214,14 +216,14 @@ def visit_keys(participants: Iterable[object], sessions: Iterable[object]) -> pd
 
 
 def _keys(labels: Iterable[object], spell: Callable[[str], str]) -> np.ndarray:
-    """A table of predictions repeats each label many times, so each is spelt once."""
+    """Spell each different label once, since a table of predictions repeats them many times."""
     positions, distinct = pd.factorize(pd.Series(labels), use_na_sentinel=False)
     return np.array([spell(str(label)) for label in distinct], object)[positions]
 
 
 def order_by_id(index: pd.Index) -> list[int]:
     """Give the rows in the order of their IDs, so that no result depends on the order of a table."""
-    visits = visit_keys(_participants(index), _sessions(index))
+    visits = visit_keys(participants_of(index), sessions_of(index))
     keys = [(natural_order(participant), session) for participant, session in visits]
     return sorted(range(len(index)), key=keys.__getitem__)
 
@@ -331,7 +333,7 @@ def _check_roles(variables: Variables, confound_columns: Sequence[str], fits_mod
 
 
 def _check_sites_are_no_confound(cohort: Cohort) -> None:
-    """The held-out site may stand among the confounds under another name."""
+    """Refuse a held-out site that stands among the confounds under another name."""
     if cohort.sites is None:
         return
     for name, column in cohort.confounds.items():

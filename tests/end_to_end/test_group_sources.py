@@ -80,3 +80,12 @@ def test_drops_are_counted_and_groups_can_be_named_by_label(study, cohort, tmp_p
     assert list(read_tsv(folder / "accuracy.tsv")["n"]) == [152, 151]
     analysed = people.drop([10, 11, 12])
     assert read_tsv(folder / "fairness.tsv")["n_focal"][0] == (analysed["group"] == 2).sum()
+
+
+def test_one_unreadable_connectome_is_named(study, cohort, tmp_path):
+    for name, matrix in zip(cohort.people["participant_id"], cohort.matrices(), strict=True):
+        np.save(tmp_path / f"{name}.npy", matrix)
+    (tmp_path / "sub-070.npy").unlink()
+    (tmp_path / "sub-070.npy").mkdir()
+    _, printed = study("--connectomes", tmp_path / "{participant}.npy", code=66)
+    assert f"{tmp_path / 'sub-070.npy'} is a folder" in printed

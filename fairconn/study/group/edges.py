@@ -17,6 +17,7 @@ from fairconn.io.connectomes.reader import Reader
 from fairconn.io.connectomes.source import File, Source
 from fairconn.io.edge_files import EDGES, EdgeInfo, Listing, write_edge_info
 from fairconn.io.files import atomic, checksum, digest, fingerprint, sweep_partials
+from fairconn.io.unreadable import naming_unreadable
 from fairconn.models.cohort import Cohort, visit_keys
 from fairconn.study.workers import spread_over
 
@@ -54,11 +55,12 @@ def list_source(source: Source, strategy: str = "as given") -> Listing:
 
 
 def _content_key(path: Path) -> str:
-    """An .npz lists a checksum of each of its arrays, which spares reading gigabytes. Reading checks them."""
-    if path.suffix != ".npz":
-        return checksum(path)
-    with zipfile.ZipFile(path) as archive:
-        return digest(sorted((member.filename, member.file_size, member.CRC) for member in archive.infolist()))
+    """Hash a file's content. An .npz lists a checksum of each of its arrays, which spares reading gigabytes."""
+    with naming_unreadable(path):
+        if path.suffix != ".npz":
+            return checksum(path)
+        with zipfile.ZipFile(path) as archive:
+            return digest(sorted((member.filename, member.file_size, member.CRC) for member in archive.infolist()))
 
 
 def read_edges(listing: Listing, cache_dir: Path, cpus: int = 1, reuse: bool = True) -> Path:

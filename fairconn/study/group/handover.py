@@ -102,9 +102,9 @@ def hand_over(plan: GroupPlan, stages: Stages, work: Work, folder: Path, owner: 
         analysis=plan.folder.name,
         found={record.name: record.key for record in stages.records},
         kept=work.kept,
-        request=describe_request(plan),
+        request=describe_request(plan.settings, plan.input_dir, plan.output_dir),
         asked=[PredictionRecord.name, AuditRecord.name] if plan.settings.predicts else [QualityRecord.name],
-        notes=list(plan.cohort.notes),
+        notes=work.table_notes,
         study_cache=str(study_cache),
     )
     cohort_files = [write_cohort(folder / f"cohort-{i}.json", cohort) for i, cohort in enumerate(plan.cohorts)]

@@ -1,7 +1,9 @@
 """The group level's settings that have no effect on a job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from fairconn.io.analysis_record import Stages
 from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.settings.effects import (
     Idle,
@@ -37,6 +39,14 @@ def idle_settings(settings: GroupSettings) -> Iterator[Idle]:
     if settings.sources.connectomes:
         yield from idle_among(settings.sources, ["timeseries_layout"], "with --connectomes")
     yield from idle_whatever_the_data(settings)
+
+
+def idle_in_redrawing(request: Mapping[str, Any], stages: Stages) -> Iterator[Idle]:
+    """Yield the settings that ask for other results than those which are redrawn, where these record theirs."""
+    recorded = [record.request for record in stages.records if record.request is not None]
+    for name, value in request.items():
+        if recorded and all(earlier.get(name) != value for earlier in recorded):
+            yield Idle(name, "with --reports-only, which draws results that were made without it")
 
 
 def _idle_in_quality_control(settings: GroupSettings) -> Iterator[Idle]:

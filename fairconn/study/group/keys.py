@@ -63,7 +63,7 @@ def audit_key(cohort: Cohort, prediction_key: str, settings: Audit) -> str:
 
 
 def _describe_edges(info: EdgeInfo) -> list[Any]:
-    """The report also tells how the connectomes were made, and draws on their atlas."""
+    """List what a stage takes from its connectomes: their values, and for the report their recipe and atlas."""
     atlas = Path(info.atlas) if info.atlas else None
     return [info.key, info.description, info.recipe, atlas and atlas.exists() and checksum(atlas)]
 

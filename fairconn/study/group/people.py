@@ -78,7 +78,7 @@ def _roster_of_predictions(rows: pd.DataFrame, tables: PhenotypeTables) -> Roste
 
 
 def _source_quality(source: Source, roster: Roster) -> pd.DataFrame:
-    """The source's QC table, row by row as in the roster."""
+    """Give the source's QC table, row by row as in the roster."""
     return source.quality.reindex(pd.Index(roster.visits, tupleize_cols=False)).reset_index(drop=True)
 
 
@@ -99,7 +99,7 @@ def read_scanned_cohort(source: Source, tables: PhenotypeTables, settings: Group
         motion = as_quantity(tables.numbers(motion_column, roster.visits), motion_column, tables.settings)
 
     excluded = np.array([visit not in source.files for visit in roster.visits])
-    reasons = quality.get("reason", pd.Series(None, quality.index)).fillna("no connectome")
+    reasons = quality.reindex(columns=["reason"])["reason"].astype(object).fillna("no connectome")
     for reason in reasons[excluded].unique():
         roster.drop(reason, excluded & (reasons == reason))
 
@@ -191,7 +191,7 @@ def _read_confound(name: str, roster: Roster, learned: ConfoundCoding | None) ->
 
 
 def _add_groups(cohort: Cohort, roster: Roster, settings: GroupSettings) -> Cohort:
-    """The groups are read for everybody, since who was excluded is compared between them too."""
+    """Read the groups for everybody, since who was excluded is compared between them too."""
     tables = roster.tables
     names = [tables.name(name) for name in columns_of_groups(settings.audit.compare, tables.has)]
     groups = pd.DataFrame({name: tables.categories(name, roster.visits) for name in names}, range(len(roster.visits)))

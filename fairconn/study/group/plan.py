@@ -10,6 +10,7 @@ import pandas as pd
 from fairconn.atlases.geometry import load_geometry
 from fairconn.errors import MissingInputError, NothingSelectedError, OutputError, UsageError
 from fairconn.io.analysis import AnalysisFolder
+from fairconn.io.analysis_record import PredictionRecord, QualityRecord, StageRecord
 from fairconn.io.connectomes import Finder
 from fairconn.io.dataset import check_ownership, made_by_us
 from fairconn.io.edge_files import EdgeInfo, Listing
@@ -98,6 +99,14 @@ class GroupPlan:
         if not self.settings.audit.compare:
             return None
         return keys.audit_key(self.cohort, self.prediction_key, self.settings.audit)
+
+    def key_of(self, record: StageRecord) -> str | None:
+        """Give the key that a stage of this kind has if it is current."""
+        if isinstance(record, QualityRecord):
+            return self.quality_key
+        if isinstance(record, PredictionRecord):
+            return self.prediction_key
+        return self.audit_key
 
     @property
     def size(self) -> StudySize:
@@ -193,6 +202,6 @@ def _plan_study(plan: GroupPlan, tables: PhenotypeTables, finder: Finder) -> Gro
 
 
 def _check_atlas_file(settings: GroupSettings, edges: EdgeInfo) -> None:
-    """An atlas that the user names must fit the connectomes."""
+    """Refuse an atlas that the user names, if it does not fit the connectomes."""
     if settings.sources.atlas_file and edges.regions:
         load_geometry(settings.sources.atlas_file, edges.regions)

@@ -55,9 +55,8 @@ def publish(publication: Publication, stage_dirs: Sequence[Path]) -> AnalysisFol
 
 def _refresh(record: StageRecord, publication: Publication) -> StageRecord:
     """Bring up to date what a stage records beside its key: how it was asked for, and the notes on the tables."""
-    if record.name not in publication.asked:
-        return record
-    record = replace(record, request=publication.request)
+    if record.name in publication.asked:
+        record = replace(record, request=publication.request)
     if isinstance(record, PredictionRecord):
         own_notes = [note for note in record.notes if note not in record.table_notes]
         record = replace(record, notes=[*publication.notes, *own_notes], table_notes=publication.notes)
@@ -65,7 +64,10 @@ def _refresh(record: StageRecord, publication: Publication) -> StageRecord:
 
 
 def _check_unchanged(folder: AnalysisFolder, found: Stages, final: Stages, publication: Publication) -> None:
-    """The command holds the lock from its plan onwards. A lab's workflow cannot, so another job may have come first."""
+    """Refuse to publish over stages that the plan did not see.
+
+    The command holds the lock from its plan onwards. A lab's workflow cannot, so another job may have come first.
+    """
     keys_now = {record.name: record.key for record in found.records}
     keys_after = {record.name: record.key for record in final.records}
     has_all_kept = all(keys_now.get(name) == publication.found[name] for name in publication.kept)

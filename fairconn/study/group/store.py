@@ -180,7 +180,7 @@ class StudyStore:
         return self.folder / f"fit-{task.pipeline}-{task.block.number}-of-{task.block.total}.npz"
 
     def _feature_files(self, number: int) -> tuple[Path, Path, Path]:
-        """A source's centred edges, their Gram matrix, and the means that were taken off."""
+        """Name the files of a source's centred edges, of their Gram matrix, and of the means that were taken off."""
         return (
             self.folder / f"edges-{number}.npy",
             self.folder / f"gram-{number}.npy",

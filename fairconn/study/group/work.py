@@ -3,8 +3,7 @@
 An analysis describes one state of the data. So a stage that the job does not ask for stays only while it is current.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +34,8 @@ class Work:
         Whether any step needs the study's arrays.
     kept : list of str
         The names of the stages that stay as they are. Any other that the folder holds is replaced or removed.
+    table_notes : list of str
+        What the phenotype tables show today about the people of the predictions.
     notices : list of str
         What is reused, replaced or removed, for the user.
     """
@@ -46,6 +47,7 @@ class Work:
     retrain: bool = False
     prepare: bool = False
     kept: list[str] = field(default_factory=list)
+    table_notes: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -67,10 +69,10 @@ def decide_work(plan: GroupPlan, stages: Stages) -> Work:
     return _for_quality_control(plan, stages)
 
 
-def _is_reusable(plan: GroupPlan, record: StageRecord | None, key: str | None) -> bool:
+def _is_reusable(plan: GroupPlan, record: StageRecord | None) -> bool:
     if record is None or plan.settings.execution.overwrite:
         return False
-    return record.key == key and not plan.folder.changed_files(record)
+    return record.key == plan.key_of(record) and not plan.folder.changed_files(record)
 
 
 def _for_predictions(plan: GroupPlan, stages: Stages) -> Work:
@@ -85,13 +87,13 @@ def _for_predictions(plan: GroupPlan, stages: Stages) -> Work:
             f"The analysis {plan.folder.name!r} was made with other settings or data ({changes}). {_REMEDY}"
         )
 
-    predict = not _is_reusable(plan, stages.prediction, plan.prediction_key)
+    predict = not _is_reusable(plan, stages.prediction)
     if not predict:
         kept.append(PredictionRecord.name)
         notices.append("The predictions are unchanged, and are reused.")
 
     audit = bool(settings.audit.compare)
-    if not predict and _is_reusable(plan, stages.audit, plan.audit_key):
+    if not predict and _is_reusable(plan, stages.audit):
         audit = False
         kept.append(AuditRecord.name)
     elif not predict and stages.audit and stages.audit.key != plan.audit_key:
@@ -99,7 +101,7 @@ def _for_predictions(plan: GroupPlan, stages: Stages) -> Work:
             f"The audit's settings or data have changed: its tables are {'replaced' if audit else 'removed'}."
         )
 
-    if stages.quality and _still_holds(plan, stages.quality, lambda again: again.quality_key):
+    if stages.quality and _plan_if_current(plan, stages.quality):
         kept.append(QualityRecord.name)
     elif stages.quality:
         notices.append("The cohort's QC described other data, and is removed. Run without targets to make it again.")
@@ -112,52 +114,57 @@ def _for_predictions(plan: GroupPlan, stages: Stages) -> Work:
         retrain=retrain,
         prepare=retrain or (predict and not settings.sources.predictions),
         kept=kept,
+        table_notes=list(plan.cohort.notes),
         notices=notices,
     )
 
 
 def _for_quality_control(plan: GroupPlan, stages: Stages) -> Work:
-    assess = not _is_reusable(plan, stages.quality, plan.quality_key)
-    work = Work(assess=assess, kept=[] if assess else [QualityRecord.name])
+    assess = not _is_reusable(plan, stages.quality)
+    kept = [] if assess else [QualityRecord.name]
     if stages.prediction is None:
-        return work
+        return Work(assess=assess, kept=kept)
 
-    if not _still_holds(plan, stages.prediction, lambda again: again.prediction_key):
+    study = _plan_if_current(plan, stages.prediction)
+    if study is None:
         if not plan.settings.execution.overwrite:
-            changed = plan.folder.changed_files(stages.prediction)
-            cause = (
-                f"whose files have changed ({listed(changed, 3)})" if changed else "of other data or another version"
-            )
-            raise OutputError(
-                f"The analysis {plan.folder.name!r} holds predictions {cause}, which must not stand beside this QC. "
-                f"{_REMEDY}"
-            )
-        return replace(work, notices=["The predictions described other data, and are removed with their audit."])
+            raise OutputError(_why_not_beside_quality(plan, stages.prediction))
+        notice = "The predictions described other data, and are removed with their audit."
+        return Work(assess=assess, kept=kept, notices=[notice])
 
-    work = replace(work, kept=[*work.kept, PredictionRecord.name])
-    if stages.audit is None:
-        return work
-    if _still_holds(plan, stages.audit, lambda again: again.audit_key):
-        return replace(work, kept=[*work.kept, AuditRecord.name])
-    return replace(work, notices=["The audit described other data, and is removed."])
+    kept.append(PredictionRecord.name)
+    notices = []
+    if stages.audit and _plan_if_current(plan, stages.audit):
+        kept.append(AuditRecord.name)
+    elif stages.audit:
+        notices.append("The audit described other data, and is removed.")
+    return Work(assess=assess, kept=kept, table_notes=list(study.cohort.notes), notices=notices)
 
 
-def _still_holds(plan: GroupPlan, record: StageRecord, key_of: Callable[[GroupPlan], str | None]) -> bool:
-    """Plan a stage again, from the settings that asked for it, and see whether today's data give its key."""
+def _why_not_beside_quality(plan: GroupPlan, prediction: PredictionRecord) -> str:
+    changed = plan.folder.changed_files(prediction)
+    cause = f"whose files have changed ({listed(changed, 3)})" if changed else "of other data or another version"
+    return (
+        f"The analysis {plan.folder.name!r} holds predictions {cause}, which must not stand beside this QC. {_REMEDY}"
+    )
+
+
+def _plan_if_current(plan: GroupPlan, record: StageRecord) -> GroupPlan | None:
+    """Plan a stage again from the settings that asked for it. Give that plan if today's data give the stage's key."""
     if record.request is None or plan.folder.changed_files(record):
-        return False
+        return None
     try:
         values = _move_paths(record.request, {Path("{INPUT}"): plan.input_dir, Path("{OUTPUT}"): plan.output_dir})
-        settings = GroupSettings.from_values(values | {"mem": _ANY_MEMORY})
-        return key_of(plan_group(plan.input_dir, plan.output_dir, settings)) == record.key
+        again = plan_group(plan.input_dir, plan.output_dir, GroupSettings.from_values(values | {"mem": _ANY_MEMORY}))
+        return again if again.key_of(record) == record.key else None
     except (InputError, OSError):
-        return False
+        return None
 
 
-def describe_request(plan: GroupPlan) -> dict[str, Any]:
+def describe_request(settings: GroupSettings, input_dir: Path, output_dir: Path) -> dict[str, Any]:
     """Give the settings from which a stage can be planned again, even after INPUT or OUTPUT has moved."""
     # OUTPUT comes first, since it often lies inside INPUT.
-    return _move_paths(plan.settings.to_values(), {plan.output_dir: Path("{OUTPUT}"), plan.input_dir: Path("{INPUT}")})
+    return _move_paths(settings.to_values(), {output_dir: Path("{OUTPUT}"), input_dir: Path("{INPUT}")})
 
 
 def _move_paths(values: dict[str, Any], moves: dict[Path, Path]) -> dict[str, Any]:
