@@ -16,7 +16,7 @@ EXIT_CODES = {
     18: "The selection matches no data.",
     64: "A flag or study-file key is wrong.",
     65: "The data cannot be used as they are.",
-    66: "A needed file does not exist.",
+    66: "A needed file does not exist, or cannot be read.",
     70: "The results are whole, but a part of their report could not be drawn.",
     73: "OUTPUT cannot be created, or holds results of other settings.",
     74: "Reading or writing failed.",

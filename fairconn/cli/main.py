@@ -79,7 +79,10 @@ def _check_writable(folder: Path) -> None:
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """Imports make no garbage, yet the collector would walk them all: as they load, at each job, and at exit."""
+    """Import with the garbage collector off, and keep what was imported from it.
+
+    Imports make no garbage, yet the collector would walk them all: as they load, at each job, and at exit.
+    """
     gc.disable()
     yield
     import pandas  # noqa: F401  (Arrow loads it on first use; here that happens once, before the workers fork)

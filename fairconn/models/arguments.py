@@ -197,7 +197,10 @@ def align_arguments(X: ArrayLike, n_people: int, **arguments: Table | None) -> d
 
 
 def _align_argument(values: Table | None, ids: pd.Index, argument: str) -> pd.DataFrame:
-    """An array has no index, so its rows are those of X even where the IDs happen to be row numbers."""
+    """Make a table of an argument, with a row for each ID.
+
+    An array has no index, so its rows are those of X even where the IDs happen to be row numbers.
+    """
     frame = as_frame(values, len(ids), "c" if argument == "confounds" else argument)
     if isinstance(values, pd.DataFrame | pd.Series) or has_ids(frame):
         return align(frame, ids, argument)

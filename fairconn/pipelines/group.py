@@ -178,7 +178,7 @@ class _Wiring:
             self.workflow.connect(test, "matched_file", node, "matched_file")
 
     def _give_predictions(self, node: Node, step: str, score: Node | None) -> None:
-        """An audit reads the new predictions where there are any, and else those that OUTPUT holds."""
+        """Give an audit's node the new predictions where there are any, and else those that OUTPUT holds."""
         self.workflow.connect([
             (self.plan, node, [(step, "enabled"), ("cohort_file", "cohort_file"), ("current_dir", "current_dir")]),
         ])  # fmt: skip

@@ -89,7 +89,7 @@ def make_pipelines(values: Mapping[str, Any], axes: list[Axis]) -> list[Pipeline
 
 
 def _regional_pipelines(values: Mapping[str, Any], axes: list[Axis]) -> list[Pipeline]:
-    """The main pipeline's map, and one for each other strategy of the grid."""
+    """List the main pipeline's map, and one for each other strategy of the grid."""
     extras = Extras.from_values(values)
     if not extras.regionwise:
         return []

@@ -17,7 +17,7 @@ MODELS = {
     "mlr": "multiple linear regression",
     "cpm": "connectome-based predictive modelling (Shen et al. 2017)",
 }
-# Each name is a module of fairconn.models.matching.
+# Each name is a key of fairconn.models.matching.MATCHERS.
 MATCHING = {
     "optimal": "by optimal assignment within a caliper",
     "iterative": "within sites, by iterative assignment and pruning",
@@ -38,6 +38,7 @@ class Analysis(Settings):
     motion_column: str = setting("mean_fd", "Each person's mean head motion, for the cohort's QC.", "COLUMN")
 
     def check(self) -> None:
+        """Refuse a name that cannot be a folder's."""
         if not re.fullmatch(r"\w[\w+.-]{0,80}", self.analysis):
             raise UsageError(f"--analysis names a folder, so use letters, digits, - and _; found {self.analysis!r}.")
 
@@ -69,7 +70,9 @@ class Sources(Settings):
     atlas_file: Path | None = setting(None, "The atlas of other tools' connectomes, to draw maps on.", "FILE")
 
     def check(self) -> None:
-        if sum(source is not None for source in (self.connectomes, self.timeseries, self.predictions)) > 1:
+        """Refuse more than one source."""
+        sources = [self.connectomes, self.timeseries, self.predictions]
+        if sources.count(None) < 2:
             raise UsageError("Give only one of --connectomes, --timeseries and --predictions.")
 
 
@@ -121,6 +124,7 @@ class Variables(Settings):
     )
 
     def check(self) -> None:
+        """Refuse two ways of making the folds."""
         if self.sites and self.fold_columns:
             raise UsageError("--sites and your own fold labels both decide the folds. Give one.")
 
@@ -162,13 +166,16 @@ class Prediction(Settings):
     seed: int = setting(0, "The seed of folds, permutations and swaps.", "N")
 
     def check(self) -> None:
-        if sum(rule is not None for rule in (self.select_top, self.select_share, self.select_p)) > 1:
+        """Refuse two rules of selection, and a single inner fold."""
+        rules = [self.select_top, self.select_share, self.select_p]
+        if rules.count(None) < 2:
             raise UsageError("Give only one of --select-top, --select-share and --select-p.")
         if self.inner_folds == 1:
             raise UsageError("--inner-folds must be 0, or at least 2; found 1.")
 
     @property
     def selects_edges(self) -> bool:
+        """Whether the user asks for a selection of the edges."""
         return bool(self.select_top or self.select_share or self.select_p)
 
 
@@ -182,12 +189,13 @@ class Extras(Settings):
     regionwise_model: str | None = setting(
         None,
         "The model for that. By default --model, with ridge for krr.",
-        choices=tuple(m for m in MODELS if m != "krr"),
+        choices=tuple(model for model in MODELS if model != "krr"),
     )
     save_model: bool = setting(False, "Also fit on everybody, and save that as model.npz.")
     apply_model: Path | None = setting(None, "Test a saved model on these people instead of fitting one.", "FILE")
 
     def check(self) -> None:
+        """Refuse extras that contradict each other."""
         if self.regionwise_model and not self.regionwise:
             raise UsageError("--regionwise-model has no effect without --regionwise. Add it.")
         if self.apply_model and (self.regionwise or self.save_model):
@@ -222,11 +230,13 @@ class Audit(Settings):
     mitigation: bool = setting(False, "Also train with weights that balance the groups.")
 
     def check(self) -> None:
+        """Refuse training again without groups."""
         if self.retrains and not self.compare:
             raise UsageError("--training-population, --patterns and --mitigation need groups. Add --compare.")
 
     @property
     def retrains(self) -> bool:
+        """Whether any of the analyses trains models again."""
         return self.training_population or self.patterns or self.mitigation
 
 

@@ -138,7 +138,8 @@ def audit(
         The result of `cross_predict`; or another model's out-of-sample predictions, with the columns `participant_id`,
         `observed` and `predicted`, and optionally `session`, `target`, `repeat` and `fold`.
     people : DataFrame
-        A row for each person, in any order, with their IDs as its index or in a column `participant_id`.
+        A row for each person, in any order, with their IDs as its index or in a column `participant_id`. With a
+        table of predictions, people are matched on the column that has the target's name, or else on `observed`.
     compare : (column, focal, reference), or a list of such
         The groups. `focal` may be "each", and `reference` "others". An intersection is ``("race:sex", "2:F", "1:F")``.
     match_on : list of str, optional
@@ -232,7 +233,7 @@ def _with_text_names(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def _add_audit_columns(cohort: Cohort, people: pd.DataFrame, settings: Audit, coding: Phenotypes) -> Cohort:
-    """A column that the cohort holds already, such as a confound, need not be in `people`."""
+    """Add the columns of the groups and of the matching. One that the cohort holds need not be in `people`."""
     known = [*cohort.everybody.columns, *people.columns]
     matched_on = term_columns(settings.match_on, known)
     groups = group_columns(settings.compare, known)
@@ -243,7 +244,7 @@ def _add_audit_columns(cohort: Cohort, people: pd.DataFrame, settings: Audit, co
 
 
 def _check_same_values(held: pd.Series, given: pd.Series, coding: Phenotypes) -> None:
-    """A column that the predictions were made with must be the one that `people` has under that name."""
+    """Refuse a column of `people` that differs from the one that the predictions were made with."""
     held_levels = as_category(held, coding).dropna().map(category)
     given_levels = as_category(given, coding)[held_levels.index].map(category, na_action="ignore")
     differs = held_levels != given_levels

@@ -12,7 +12,7 @@ from fairconn.models.tasks import QUANTITY, Task
 from fairconn.settings.group import Prediction
 
 # The inner folds of a model that is refitted to be tuned, unless the settings give a number.
-_REFITTED_INNER_FOLDS = 5
+REFITTED_INNER_FOLDS = 5
 # Directions of the confounds that are weaker than this share of the strongest count as redundant.
 _RANK_TOLERANCE = 1e-9
 # Joined to the study's seed, so that the inner folds have random numbers of their own.
@@ -232,7 +232,7 @@ class Fold:
     @cached_property
     def inner_folds(self) -> list["Fold"]:
         """The inner folds of a model that is refitted to be tuned. Each fits the confounds anew."""
-        labels = self.inner_labels(self.problem.settings.inner_folds or _REFITTED_INNER_FOLDS)
+        labels = self.inner_labels(self.problem.settings.inner_folds or REFITTED_INNER_FOLDS)
         folds = []
         for label in np.unique(labels):
             held_out = labels == label

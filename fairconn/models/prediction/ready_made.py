@@ -71,7 +71,7 @@ def locate_predictions(rows: pd.DataFrame, cohort: Cohort, targets: Sequence[str
 
 
 def _number_labels(labels: pd.Series) -> np.ndarray:
-    """Number some labels from 1, in their natural order."""
+    """Count some labels from 1, in their natural order."""
     positions, distinct = pd.factorize(labels, use_na_sentinel=False)
     texts = [str(label) for label in distinct]
     ordered = sorted(set(texts), key=lambda text: (len(text), text))

@@ -5,6 +5,7 @@ from typing import Any
 
 from fairconn.io.analysis_record import PredictionRecord
 from fairconn.models.prediction.fitting import get_solver
+from fairconn.models.prediction.fold import REFITTED_INNER_FOLDS
 from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
 from fairconn.models.prediction.selection import selection_rule
 from fairconn.reports.group.findings import ALPHA
@@ -16,7 +17,6 @@ from fairconn.settings.group import MATCHING, MODELS, Prediction
 
 # An atlas is cited where a region's name has its mark.
 _ATLAS_CITATIONS = {"Networks_": "Schaefer et al. 2018", "-lh": "Tian et al. 2020"}
-_REFITTED_INNER_FOLDS = 5
 
 
 def methods_section(results: Results) -> Iterator[Block]:
@@ -124,7 +124,7 @@ def _inner_folds(settings: Mapping[str, Any], closed_form: bool) -> str:
     if settings["inner_folds"]:
         return f"in {settings['inner_folds']} inner folds"
     if not closed_form:
-        return f"in {_REFITTED_INNER_FOLDS} inner folds"
+        return f"in {REFITTED_INNER_FOLDS} inner folds"
     if settings["sites"]:
         return "by leaving one site out"
     if settings["families"]:
