@@ -1,13 +1,19 @@
-"""A lab's own Nipype pipeline, with fairconn's stages between two of its nodes.
+"""A lab's own Nipype pipeline, from preprocessed images to a fairness report.
 
-python bids_examples/lab_pipeline.py out/lab
+    python bids_examples/lab_pipeline.py out/lab [Linear | MultiProc]
+
+The lab's first node scores a composite, fairconn's two levels do the rest, and the lab's last node keeps the gaps.
 """
 
+import os
 import sys
 from pathlib import Path
 
-from fairconn.pipelines.stages import init_censor_wf, init_connect_wf, init_denoise_wf, init_parcellate_wf
-from fairconn.settings.participant import Censoring, Parcels
+# Nipype spreads the work over processes, so each gets one BLAS thread. This must come before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from fairconn.pipelines.group import init_group_wf
+from fairconn.pipelines.participant import init_participant_wf
 
 # After fairconn, which turns Nipype's version check off.
 from nipype import Function, Node, Workflow  # isort: skip
@@ -15,46 +21,59 @@ from nipype import Function, Node, Workflow  # isort: skip
 DATA = Path(__file__).resolve().parent / "simulated"
 
 
-def find_files(folder):
+def score_composite(participants_file):
+    """Add the lab's own score to the table of participants."""
     from pathlib import Path
 
-    return tuple(str(next(Path(folder).glob(pattern))) for pattern in ("*_bold.nii.gz", "*_timeseries.tsv"))
-
-
-def save_strengths(matrix_files, out_file):
     import pandas as pd
 
-    matrix = pd.read_csv(matrix_files[0], sep="\t", index_col="Node")
-    (matrix.sum() - 1).rename("strength").to_csv(out_file)
+    people = pd.read_csv(participants_file, sep="\t")
+    people["composite"] = (people["signal"] + people["local"]) / 2
+    phenotypes = Path("phenotypes.csv").resolve()
+    people.to_csv(phenotypes, index=False)
+    return str(phenotypes)
+
+
+def keep_gaps(analysis_dir, out_file):
+    """Copy the gaps in accuracy into the lab's own table."""
+    import pandas as pd
+
+    fairness = pd.read_csv(f"{analysis_dir}/fairness.tsv", sep="\t")
+    gaps = fairness.loc[fairness["metric"] == "pcod", ["target", "adjusted_gap", "ci_low", "ci_high", "q"]]
+    gaps.to_csv(out_file, index=False)
     return out_file
 
 
 def init_lab_wf(out_dir):
-    find = Node(Function(["folder"], ["bold", "confounds"], find_files), "find")
-    find.inputs.folder = str(DATA / "sub-001" / "func")
-    save = Node(Function(["matrix_files", "out_file"], ["out_file"], save_strengths), "save")
-    save.inputs.out_file = str(out_dir / "strengths.csv")
+    """Wire the lab's two nodes around fairconn's two levels."""
+    score = Node(Function(["participants_file"], ["phenotypes"], score_composite), "score_composite", overwrite=True)
+    score.inputs.participants_file = str(DATA / "participants.tsv")
 
-    parcellate = init_parcellate_wf(Parcels(atlases=[DATA / "atlas-Simulated_dseg.nii.gz"]))
-    censor = init_censor_wf(Censoring(fd_thresh=0.25))
-    denoise, connect = init_denoise_wf("18P"), init_connect_wf()
+    participants = init_participant_wf(DATA, out_dir / "fairconn", atlases=DATA / "atlas-Simulated_dseg.nii.gz")
+    group = init_group_wf(
+        DATA,
+        targets=["composite", "gap"],
+        confounds=["age", "mean_fd"],
+        families="family",
+        repeats=3,
+        compare=[("group", "B", "A")],
+        match_on=["age"],
+    )
 
-    def passed(*fields):
-        return [(f"outputnode.{field}", f"inputnode.{field}") for field in fields]
+    # Nipype would see the same folder name each time, and so would not notice new results in it.
+    keep = Node(Function(["analysis_dir", "out_file"], ["out_file"], keep_gaps), "keep_gaps", overwrite=True)
+    keep.inputs.out_file = str(out_dir / "gaps.csv")
 
     workflow = Workflow("lab_wf", base_dir=out_dir)
+    workflow.config["execution"]["poll_sleep_duration"] = 0.02
     workflow.connect([
-        (find, parcellate, [("bold", "inputnode.bold_files"), ("confounds", "inputnode.confounds_files")]),
-        (find, censor, [("confounds", "inputnode.confounds_files")]),
-        (find, denoise, [("confounds", "inputnode.confounds_files")]),
-        (parcellate, censor, passed("signals_file", "repetition_time")),
-        (parcellate, denoise, passed("series_files", "signals_file", "repetition_time")),
-        (censor, denoise, passed("outliers_file", "motion_file", "dummy_scans", "exclusion")),
-        (denoise, connect, passed("timeseries_files")),
-        (connect, save, [("outputnode.matrix_files", "matrix_files")]),
+        (score, group, [("phenotypes", "inputnode.phenotypes")]),
+        (participants, group, [("outputnode.output_dir", "inputnode.output_dir")]),
+        (group, keep, [("outputnode.analysis_dir", "analysis_dir")]),
     ])  # fmt: skip
     return workflow
 
 
 if __name__ == "__main__":
-    init_lab_wf(Path(sys.argv[1]).resolve()).run()
+    plugin = sys.argv[2] if len(sys.argv) > 2 else "Linear"
+    init_lab_wf(Path(sys.argv[1]).resolve()).run(plugin)

@@ -13,7 +13,9 @@ import pytest
 
 from fairconn.cli import describe
 from fairconn.cli.parser import build_parser
-from tests.helpers import BIN, EXAMPLE, ROOT, every, fairconn, matrix, read_tsv
+from tests.helpers import BIN, EXAMPLE, ROOT, every, fairconn, matrix, read_tsv, run
+
+pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -112,8 +114,33 @@ def test_the_li_study_files(shell, tmp_path, name):
     assert {"excluded", "seconds_kept", "mean_fd"} <= set(read_tsv(main / "preprocessing.tsv")["measure"])
 
 
-def test_the_lab_pipeline_gives_the_commands_matrix(shell, tmp_path, participant_flags):
-    shell("python bids_examples/lab_pipeline.py out/lab")
+@pytest.mark.parametrize("plugin", ["Linear", "MultiProc"])
+def test_the_lab_pipeline_goes_from_images_to_the_commands_audit(shell, tmp_path, processed, plugin):
+    shell(f"python bids_examples/lab_pipeline.py out/lab {plugin}")
+
+    lab = tmp_path / "out/lab"
+    people = read_tsv(EXAMPLE / "participants.tsv")
+    people.assign(composite=(people["signal"] + people["local"]) / 2).to_csv(tmp_path / "people.csv", index=False)
+    study = "--targets composite gap --confounds age mean_fd --families family --repeats 3 --compare group B A"
+    run(
+        processed,
+        tmp_path / "command",
+        "group",
+        "--phenotypes",
+        tmp_path / "people.csv",
+        *study.split(),
+        "--match-on",
+        "age",
+    )
+    expected = read_tsv(tmp_path / "command/group/main/fairness.tsv")
+    assert expected["p"].notna().all()
+    pd.testing.assert_frame_equal(read_tsv(lab / "fairconn/group/main/fairness.tsv"), expected)
+    np.testing.assert_allclose(pd.read_csv(lab / "gaps.csv")["q"], expected.query("metric == 'pcod'")["q"])
+    assert "Fairness" in (lab / "fairconn/group/main/report.html").read_text()
+
+
+def test_the_stage_workflows_give_the_commands_matrix(shell, tmp_path, participant_flags):
+    shell("python bids_examples/lab_stages.py out/lab")
     fairconn(EXAMPLE, tmp_path / "command", *participant_flags, "--participant-label", "001", "--fd-thresh", 0.25)
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "out/lab/strengths.csv")["strength"], matrix(tmp_path / "command").sum() - 1
