@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench validate generated slurm-test install-test
+.PHONY: demo test quick-test lint bench validate generated slurm-test install-test
 
 demo: $(VENV)/.installed
 	rm -rf out/demo
@@ -21,6 +21,9 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
 
+quick-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,7 +31,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/run.py $(CASES)
+	$(BIN)/python benchmarks/run.py $(CASES) $(if $(BESIDE),--beside $(BESIDE))
 
 validate: $(VENV)/.installed
 	$(BIN)/fairconn-validate out/validation $(if $(ABIDE),--abide $(ABIDE))

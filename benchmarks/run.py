@@ -1,20 +1,41 @@
 """Time fairconn beside its peers, with 2 cores on both sides: `python benchmarks/run.py [CASE ...]`.
 
 Prints the rows of the table in docs/benchmarks.md. A ratio is the peer's time over ours.
+
+With `--beside CHECKOUT`, another version of fairconn takes the peers' place. That checkout needs its own `.venv`.
 """
 
+import argparse
+import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import inputs
 
-HERE, FAIRCONN = Path(__file__).resolve().parent, Path(sys.executable).with_name("fairconn")
+HERE = Path(__file__).resolve().parent
 CASES = {}
+
+
+@dataclass
+class Timed:
+    """The installation that is being timed, and whether its peers are timed too."""
+
+    python: Path = Path(sys.executable)
+    scripts: Path = HERE
+    with_peers: bool = True
+
+    @property
+    def command(self):
+        return self.python.with_name("fairconn")
+
+
+TIMED = Timed()
 
 
 class Timing(NamedTuple):
@@ -52,15 +73,19 @@ def measure(*command, threads=2, repeats=1):
 
 
 def peer(*arguments, **options):
+    if not TIMED.with_peers:
+        return Timing(math.nan, math.nan)
     return measure(sys.executable, HERE / "peers.py", *arguments, **options)
 
 
 def embedded(*arguments, **options):
-    return measure(sys.executable, HERE / "embedded.py", *arguments, **options)
+    return measure(TIMED.python, TIMED.scripts / "embedded.py", *arguments, **options)
 
 
 def participant(folder, *flags, atlas="atlas.nii.gz", out="out", **options):
-    return measure(FAIRCONN, folder, out, "participant", "--atlases", folder / atlas, "--nprocs", 2, *flags, **options)
+    return measure(
+        TIMED.command, folder, out, "participant", "--atlases", folder / atlas, "--nprocs", 2, *flags, **options
+    )
 
 
 def group(folder, n_targets, *flags, out="out", **options):
@@ -76,7 +101,7 @@ def group(folder, n_targets, *flags, out="out", **options):
         "family",
     )
     return measure(
-        FAIRCONN,
+        TIMED.command,
         folder,
         out,
         "group",
@@ -99,7 +124,7 @@ def case(function):
 @case
 def start():
     imported = measure(sys.executable, "-c", "import nilearn.maskers", repeats=5)
-    yield "`--help`", measure(FAIRCONN, "--help", repeats=5), "importing nilearn's maskers", imported
+    yield "`--help`", measure(TIMED.command, "--help", repeats=5), "importing nilearn's maskers", imported
 
 
 @case
@@ -173,7 +198,9 @@ def reading():
     for count, ending in ((5000, "tsv"), (2000, "1D"), (2000, "npy"), (2000, "mat"), (500, "pconn.nii")):
         folder = inputs.files(count, 100, ending)
         source = "--timeseries" if ending == "1D" else "--connectomes", folder / f"{{participant}}.{ending}"
-        ours = measure(FAIRCONN, folder, "out", "group", *source, "--motion-column", "motion", "--nprocs", 2, repeats=2)
+        ours = measure(
+            TIMED.command, folder, "out", "group", *source, "--motion-column", "motion", "--nprocs", 2, repeats=2
+        )
         yield (
             f"cohort QC from {count:,} `.{ending}` files",
             ours,
@@ -291,18 +318,38 @@ def models():
         )
 
 
-if __name__ == "__main__":
+def beside_version(name, checkout):
+    """Run a case with the other version and then with this one, and pair their rows."""
+    TIMED.with_peers = False
+    TIMED.python = checkout / ".venv/bin/python"
+    TIMED.scripts = checkout / "benchmarks"
+    theirs = [timing for _, timing, _, _ in CASES[name]()]
+    TIMED.python = Timed.python
+    TIMED.scripts = Timed.scripts
+    for (title, ours, _, _), timing in zip(CASES[name](), theirs, strict=True):
+        yield title, ours, checkout.name, timing
+
+
+def cells(timing):
+    digits = 2 if timing.seconds < 10 else 0
+    return f"{timing.seconds:,.{digits}f} | {timing.megabytes:,.0f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"By default all: {', '.join(CASES)}.")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="Another version to compare with.")
+    arguments = parser.parse_args()
+
     inputs.DATA.mkdir(parents=True, exist_ok=True)
-    print(
-        "| task | seconds | MB | beside | its seconds | its MB | ratio |\n| --- | --: | --: | --- | --: | --: | --: |"
-    )
-    for name in sys.argv[1:] or CASES:
-        for title, ours, other, theirs in CASES[name]():
-            cells = [
-                f"{timing.seconds:,.{2 if timing.seconds < 10 else 0}f} | {timing.megabytes:,.0f}"
-                for timing in (ours, theirs)
-            ]
-            print(
-                f"| {title} | {cells[0]} | {other} | {cells[1]} | {theirs.seconds / ours.seconds:.3g} |",
-                flush=True,
-            )
+    print("| task | seconds | MB | beside | its seconds | its MB | ratio |")
+    print("| --- | --: | --: | --- | --: | --: | --: |")
+    for name in arguments.cases or CASES:
+        rows = beside_version(name, arguments.beside.resolve()) if arguments.beside else CASES[name]()
+        for title, ours, other, theirs in rows:
+            ratio = theirs.seconds / ours.seconds
+            print(f"| {title} | {cells(ours)} | {other} | {cells(theirs)} | {ratio:.3g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
