@@ -55,7 +55,7 @@ sbatch --wait --array=1-6 --wrap "fairconn cohort array ${participant[*]} --part
 same() { (cd local && find $2 -name '*.tsv') | while read -r file; do cmp "local/$file" "$1/$file"; done; }
 same plugin 'sub-* group'
 same array 'sub-*'
-blocks=$(scontrol show jobs | grep -c 'JobName=fitblock')
+blocks=$(scontrol show jobs | grep -c 'JobName=fit_')
 [ "$blocks" -gt 2 ]
 
 truncate -s 2000 cohort/sub-003/func/*.nii.gz

@@ -96,7 +96,7 @@ def test_the_command_fails_with_a_section_and_keeps_its_results(dataset, tmp_pat
 
     with monkeypatch.context() as patch:
         patch.setitem(group.SECTIONS, "Patterns", failing_section)
-        assert main([*command, *study]) != 0
+        assert main([*command, *study]) == 70
         assert read_tsv(folder / "accuracy.tsv")["r"].item() > 0.5
         assert "<h2>Methods</h2>" in (folder / "report.html").read_text()
         assert main([*command, "--reports-only"]) == 70
