@@ -53,7 +53,7 @@ class Execution(Settings):
         "FILE",
         aliases=["--nipype-plugin-file"],
     )
-    overwrite: bool = setting(False, "Replace results that were made with other settings or inputs.")
+    overwrite: bool = setting(False, "Make the results again, even where they were made with other settings or inputs.")
     reports_only: bool = setting(False, "Redraw the reports from the results in OUTPUT.")
 
     def check(self) -> None:
