@@ -198,7 +198,7 @@ def participants_of(index: pd.Index) -> pd.Index:
     """Give the ID of each row of a table of people."""
     if index.names == ID_LEVELS:
         return index.get_level_values("participant_id")
-    return index.to_flat_index()
+    return index
 
 
 def sessions_of(index: pd.Index) -> list[str]:
@@ -293,9 +293,20 @@ def add_group_columns(cohort: Cohort, table: pd.DataFrame, names: Sequence[str],
             raise UsageError(
                 f"{name!r} is both a target and the groups' column, so no pair could share its value. Drop it from one."
             )
-        if name not in cohort.everybody:
-            added[name] = columns.as_category(table[name], coding)
-    return cohort.with_columns(pd.DataFrame(added, table.index))
+        if name in table:
+            added[name] = _with_everybody(cohort, columns.as_category(table[name], coding))
+    return cohort.with_columns(pd.DataFrame(added, cohort.everybody.index))
+
+
+def _with_everybody(cohort: Cohort, levels: pd.Series) -> pd.Series:
+    """Keep the values of a column that has another role, and add those of the people who were left out."""
+    levels = levels.reindex(cohort.everybody.index)
+    if levels.name not in cohort.everybody:
+        return levels
+    held = cohort.everybody[levels.name]
+    if not is_categorical(held):
+        levels = pd.to_numeric(levels, errors="coerce")
+    return held.where(cohort.included, levels)
 
 
 def add_matching_columns(cohort: Cohort, table: pd.DataFrame, names: Sequence[str], coding: Phenotypes) -> Cohort:
@@ -320,6 +331,8 @@ def _spell_roles(variables: Variables, names: pd.Index) -> Variables:
 
 def _check_roles(variables: Variables, confound_columns: Sequence[str], fits_models: bool) -> None:
     for name in variables.targets:
+        if name == "n/a":
+            raise UsageError("A target cannot be named 'n/a', which means missing in the tables of results. Rename it.")
         if name in confound_columns or name == variables.sites:
             raise UsageError(
                 f"{name!r} is both a target and a confound or site, so nothing would be left to predict. Drop it from "

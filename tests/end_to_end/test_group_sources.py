@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests import scans
-from tests.helpers import read_tsv, run
+from tests.helpers import EXAMPLE, read_tsv, run
 
 
 def save_two_sessions(root, cohort):
@@ -89,3 +89,21 @@ def test_one_unreadable_connectome_is_named(study, cohort, tmp_path):
     (tmp_path / "sub-070.npy").mkdir()
     _, printed = study("--connectomes", tmp_path / "{participant}.npy", code=66)
     assert f"{tmp_path / 'sub-070.npy'} is a folder" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("column", ["sex", "sex_code"])
+def test_exclusion_is_compared_between_groups_that_are_also_a_confound(tmp_path, participant_flags, column):
+    people = read_tsv(EXAMPLE / "participants.tsv")[:40]
+    people["sex_code"] = 1 + (people["sex"] == "M")
+    run(EXAMPLE, tmp_path, *participant_flags, "--min-time", 320, "--participant-label", *people["participant_id"])
+    table = scans.save_table(tmp_path / "people.tsv", people)
+    levels = sorted(people[column].unique())
+
+    study = "--targets", "signal", "--confounds", column, "--folds", 2, "--repeats", 1, "--permutations", 0
+    run(EXAMPLE, tmp_path, "group", "--phenotypes", table, *study, "--compare", column, *levels)
+
+    excluded = ~read_tsv(tmp_path / "group/main/people.tsv")["included"]
+    assert 0 < excluded.sum() < 25
+    row = read_tsv(tmp_path / "group/main/preprocessing.tsv").set_index("measure").loc["excluded"]
+    assert list(row[["focal", "reference"]]) == pytest.approx(list(excluded.groupby(people[column]).mean()))
