@@ -1,7 +1,7 @@
-"""A Python caller's arrays and tables, aligned by ID and made into a `Cohort`."""
+"""A Python caller's arguments, made into a `Cohort`."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.models.cohort import ID_LEVELS, LACK_EVERY_TARGET, Cohort, make_cohort
+from fairconn.errors import InputError, UsageError, suggest
+from fairconn.models.alignment import Table, align_arguments
+from fairconn.models.cohort import LACK_EVERY_TARGET, Cohort, make_cohort
 from fairconn.models.columns import has_column
 from fairconn.settings.group import Phenotypes, Variables
 
-Table: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, ArrayLike] | ArrayLike
 Names: TypeAlias = str | Sequence[str]
 
 
@@ -30,11 +30,14 @@ class Sample:
         The edges, in the caller's order.
     ids : Index of shape (n_given,)
         The ID of each row of `edges`.
+    coding : Phenotypes
+        How the caller said that the values are meant.
     """
 
     cohort: Cohort
     edges: np.ndarray
     ids: pd.Index
+    coding: Phenotypes
 
     @property
     def rows(self) -> np.ndarray:
@@ -48,83 +51,6 @@ def as_edges(X: ArrayLike) -> np.ndarray:
     if edges.ndim != 2 or not edges.size or edges.dtype.kind not in "fiu":
         raise InputError(f"X must be a (people, edges) array of numbers; found {edges.dtype} of shape {edges.shape}.")
     return edges
-
-
-def as_frame(values: Table | None, n_people: int, prefix: str) -> pd.DataFrame:
-    """Make a table of an argument. A column without a name of text is called `prefix` and its position."""
-    if values is None:
-        return pd.DataFrame(index=range(n_people))
-    table = pd.DataFrame(values).infer_objects()
-    return table.rename(columns=lambda name: name if isinstance(name, str) else f"{prefix}{name}")
-
-
-def has_ids(values: object) -> bool:
-    """Whether an argument carries IDs: it is a pandas object whose index does more than count its rows."""
-    if not isinstance(values, pd.DataFrame | pd.Series):
-        return False
-    return not values.index.equals(pd.RangeIndex(len(values)))
-
-
-def check_unique(ids: pd.Index, argument: str) -> None:
-    """Refuse an index that holds an ID twice."""
-    if not ids.is_unique:
-        raise InputError(
-            f"The index of `{argument}` repeats {listed(ids[ids.duplicated()].unique(), 3)}. Give each row an ID of "
-            f"its own, or index several sessions of one person by {ID_LEVELS}."
-        )
-
-
-def align(table: pd.DataFrame, ids: pd.Index, argument: str, *, by_position: bool = True) -> pd.DataFrame:
-    """Take a table's row for each ID.
-
-    The rows are found by the table's index, or else by its ID columns. A table that has neither, and so holds no IDs
-    at all, is taken row by row if `by_position` allows.
-    """
-    if table.index.equals(ids):
-        return table
-    id_columns = ID_LEVELS[: ids.nlevels]
-    candidates = [table]
-    if all(name in table for name in id_columns):
-        candidates.append(table.set_index(id_columns, drop=False))
-    for candidate in candidates:
-        keys = ids
-        if ids.names == ID_LEVELS and candidate.index.nlevels == 1:
-            keys = ids.get_level_values("participant_id")  # a person's row serves all their sessions
-        if keys.isin(candidate.index).all():
-            check_unique(candidate.index, argument)
-            return candidate.loc[keys].set_axis(ids)
-
-    if by_position and not has_ids(table):
-        _check_length(len(table), len(ids), argument)
-        if len(candidates) == 1 or pd.api.types.is_integer_dtype(ids):
-            return table.set_axis(ids)
-    absent = ids[~ids.isin(candidates[-1].index)]
-    raise InputError(
-        f"The index of `{argument}` lacks {listed(absent, 4)}. Tables are aligned by their index, so give them all "
-        "the same IDs."
-    )
-
-
-def _find_ids(arguments: Mapping[str, object], n_people: int) -> pd.Index:
-    """Name the rows of X after the index of the first argument that has one. Failing that, count them from 0."""
-    row_numbers = pd.RangeIndex(n_people)
-    is_numbered = False
-    for argument, values in arguments.items():
-        if not isinstance(values, pd.DataFrame | pd.Series):
-            continue
-        # After a table with plain row numbers, one that holds those numbers in another order is aligned to them.
-        if not has_ids(values) or (is_numbered and row_numbers.isin(values.index).all()):
-            is_numbered = True
-            continue
-        _check_length(len(values), n_people, argument)
-        check_unique(values.index, argument)
-        return values.index
-    return row_numbers
-
-
-def _check_length(n_rows: int, n_people: int, argument: str) -> None:
-    if n_rows != n_people:
-        raise InputError(f"`{argument}` has {n_rows} rows for {n_people} people. Give one row per person.")
 
 
 def _add_columns(table: dict[str, pd.Series], more: pd.DataFrame, argument: str) -> tuple[str, ...]:
@@ -187,25 +113,7 @@ def make_sample(
     check_coding(coding, table)
     cohort = make_cohort(pd.DataFrame(table, ids), variables, coding)
     warn_about(cohort)
-    return Sample(cohort, edges, ids)
-
-
-def align_arguments(X: ArrayLike, n_people: int, **arguments: Table | None) -> dict[str, pd.DataFrame]:
-    """Make a table of each argument, with a row for each row of X in turn, indexed by their IDs."""
-    ids = _find_ids({"X": X, **arguments}, n_people)
-    return {argument: _align_argument(values, ids, argument) for argument, values in arguments.items()}
-
-
-def _align_argument(values: Table | None, ids: pd.Index, argument: str) -> pd.DataFrame:
-    """Make a table of an argument, with a row for each ID.
-
-    An array has no index, so its rows are those of X even where the IDs happen to be row numbers.
-    """
-    frame = as_frame(values, len(ids), "c" if argument == "confounds" else argument)
-    if isinstance(values, pd.DataFrame | pd.Series) or has_ids(frame):
-        return align(frame, ids, argument)
-    _check_length(len(frame), len(ids), argument)
-    return frame.set_axis(ids)
+    return Sample(cohort, edges, ids, coding)
 
 
 def make_coding(categorical: Names, continuous: Names, missing_codes: Names, valid_values: Names) -> Phenotypes:
@@ -217,6 +125,16 @@ def make_coding(categorical: Names, continuous: Names, missing_codes: Names, val
         "valid_values": valid_values,
     }
     return Phenotypes.from_values(values)
+
+
+def join_codings(first: Phenotypes, second: Phenotypes) -> Phenotypes:
+    """Gather what two calls said about the columns' values."""
+    return make_coding(
+        categorical=first.categorical + second.categorical,
+        continuous=first.continuous + second.continuous,
+        missing_codes=first.missing_codes + second.missing_codes,
+        valid_values=first.valid_values + second.valid_values,
+    )
 
 
 def check_coding(coding: Phenotypes, names: Iterable[str]) -> None:

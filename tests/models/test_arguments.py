@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import cross_val_score
 
 from fairconn import models
 from fairconn.errors import InputError, UsageError
-from fairconn.models import audit, cross_predict, match, predict_regions
+from fairconn.models import ConnectomeRegressor, audit, cross_predict, match, predict_regions
 from fairconn.settings.declare import declarations
 from fairconn.settings.group import Audit, Prediction
 
@@ -89,8 +90,58 @@ def test_an_audit_matches_on_the_confounds_unless_told_otherwise(people, result)
     assert matched_on(match_on=[]) == ["gap"]
 
 
-def test_one_persons_sessions_share_a_fold(people, edges):
-    index = pd.MultiIndex.from_product([people.index[:80], ["1", "2"]], names=["participant_id", "session"])
+def test_a_default_index_beside_a_shuffled_one_is_pointed_out(cohort, edges):
+    people = cohort.people
+    shuffled = people.sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="unclear whose edges"):
+        cross_predict(pd.DataFrame(edges[shuffled.index]), shuffled["gap"])
+    with pytest.warns(UserWarning, match="aligned by those numbers"):
+        mixed = cross_predict(edges, people["gap"], shuffled[["age"]], **QUICK)
+    pd.testing.assert_frame_equal(
+        mixed.accuracy, cross_predict(edges, people["gap"], people[["age"]], **QUICK).accuracy
+    )
+
+
+@pytest.mark.parametrize("index", ["participant_id", "shuffled row numbers"])
+def test_people_in_the_order_of_plain_arrays_keep_their_own_ids(cohort, edges, index):
+    people = cohort.people.sample(frac=1, random_state=0)
+    result = cross_predict(edges[people.index], people["gap"].to_numpy(), **QUICK)
+    expected = audit(result, people.reset_index(drop=True), COMPARE)
+    if index == "participant_id":
+        people = people.set_index(index)
+
+    tables = audit(result, people, COMPARE)
+
+    pd.testing.assert_frame_equal(tables["fairness"], expected["fairness"])
+    assert list(tables["matches"]["focal_id"]) == list(people.index[expected["matches"]["focal_id"]])
+
+
+def test_an_audit_takes_the_columns_of_people_and_the_results_codes(people, edges):
+    centred = (people["age"] - 30).to_frame()
+    result = cross_predict(edges, people["gap"], centred, missing_codes="-9999", **QUICK)
+    coded = people.assign(group=people["group"].mask(people["age"] > 33, "-9999"))
+
+    tables = audit(result, coded, ("group", "B", "others"), match_on="age")
+
+    expected = audit(result, coded.replace({"group": {"-9999": None}}), ("group", "B", "A"))
+    np.testing.assert_allclose(tables["fairness"]["p"], expected["fairness"]["p"])
+
+
+def test_the_estimator_takes_scikit_learns_resampled_rows(people, edges):
+    scores = cross_val_score(ConnectomeRegressor(), pd.DataFrame(edges), people["signal"], cv=3)
+    np.testing.assert_allclose(scores, cross_val_score(ConnectomeRegressor(), edges, people["signal"].to_numpy(), cv=3))
+
+    rows = np.random.default_rng(0).integers(160, size=160)
+    bootstrap = ConnectomeRegressor().fit(edges[rows], people["signal"].iloc[rows], people[["age"]].iloc[rows])
+    plain = ConnectomeRegressor().fit(edges[rows], people["signal"].to_numpy()[rows], people[["age"]].to_numpy()[rows])
+    np.testing.assert_allclose(bootstrap.coef_, plain.coef_)
+
+
+@pytest.mark.parametrize("levels", [["participant_id", "session"], ["session_id", "participant_id"]])
+def test_one_persons_sessions_share_a_fold(people, edges, levels):
+    session = next(name for name in levels if name != "participant_id")
+    index = pd.MultiIndex.from_product([people.index[:80], ["1", "2"]], names=["participant_id", session])
+    index = index.reorder_levels(levels)
     result = cross_predict(edges, people["gap"].set_axis(index), **QUICK)
     assert result.predictions.groupby("participant_id")["fold"].nunique().eq(1).all()
     assert audit(result, people, COMPARE)["matches"]["focal_id"].str.contains(" ses-").all()
@@ -133,8 +184,8 @@ def test_tables_that_cannot_be_aligned_are_refused(people, edges, result):
         audit(result, people[1:], COMPARE)
     with pytest.raises(InputError, match="The index of `people` lacks"):
         audit(result.predictions, people.reset_index(drop=True), COMPARE)
-    with pytest.raises(InputError, match="'sex' of `people` differs"):
-        audit(result, people.assign(sex=people["sex"].to_numpy()[::-1]), ("sex", "F", "M"))
+    with pytest.raises(InputError, match="do not say who is one person"):
+        cross_predict(edges, people.set_index("site", append=True)["gap"])
     with pytest.raises(UsageError, match="brings its own confounds"):
         audit(result, people, COMPARE, confounds=["age"])
 

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from fairconn.errors import InputError, UsageError, listed
-from fairconn.models.arguments import Names, align, check_coding, check_unique, make_coding, warn_about
+from fairconn.errors import UsageError
+from fairconn.models.alignment import align, as_ids, check_unique, counts_rows, is_shuffled_count
+from fairconn.models.arguments import Names, check_coding, join_codings, make_coding, warn_about
 from fairconn.models.cohort import ID_LEVELS, Cohort, add_group_columns, add_matching_columns, make_cohort
-from fairconn.models.columns import as_category, find_column, group_columns, term_columns
+from fairconn.models.columns import as_category, as_covariate, find_column, group_columns, term_columns
 from fairconn.models.design import relate
 from fairconn.models.fairness.auditing import (
     Auditor,
@@ -27,7 +28,6 @@ from fairconn.models.parallel import map_blocks
 from fairconn.models.prediction.api import CrossPrediction
 from fairconn.models.prediction.ready_made import locate_predictions, tidy_predictions
 from fairconn.models.prediction.splits import fuse
-from fairconn.models.spelling import category
 from fairconn.models.study import Study
 from fairconn.settings.effects import idle_for_audit, refuse_idle
 from fairconn.settings.group import Audit, Phenotypes, Prediction, Variables
@@ -87,7 +87,7 @@ def match(
     settings = Audit.from_values(values | {"compare": [compare]})
     refuse_idle(idle_for_audit(settings))
     coding = make_coding(categorical, continuous, missing_codes, valid_values)
-    people = _with_text_names(people)
+    people = _as_people(people)
     check_unique(people.index, "people")
     check_coding(coding, people.columns)
 
@@ -138,8 +138,9 @@ def audit(
         The result of `cross_predict`; or another model's out-of-sample predictions, with the columns `participant_id`,
         `observed` and `predicted`, and optionally `session`, `target`, `repeat` and `fold`.
     people : DataFrame
-        A row for each person, in any order, with their IDs as its index or in a column `participant_id`. With a
-        table of predictions, people are matched on the column that has the target's name, or else on `observed`.
+        A row for each person, in any order, with their IDs as its index or in a column `participant_id`. If the
+        result was made without IDs, a table that has some is taken row by row. With a table of predictions, people
+        are matched on the column that has the target's name, or else on `observed`.
     compare : (column, focal, reference), or a list of such
         The groups. `focal` may be "each", and `reference` "others". An intersection is ``("race:sex", "2:F", "1:F")``.
     match_on : list of str, optional
@@ -171,7 +172,7 @@ def audit(
     seed : int, optional
         The seed of the swaps. By default a result's own, or else 0.
     categorical, continuous, missing_codes, valid_values
-        How the values in `people` are meant, as in `cross_predict`.
+        How the values in `people` are meant, as in `cross_predict`. A result's own hold here too.
     n_jobs : int, optional
         The number of worker processes that train again; -1 uses every core. It changes no result.
 
@@ -208,7 +209,7 @@ def audit(
     refuse_idle(idle_for_audit(settings))
     coding = make_coding(categorical, continuous, missing_codes, valid_values)
     roles = Variables.from_values({"confounds": confounds, "families": families, "sites": sites})
-    people = _with_text_names(people)
+    people = _as_people(people)
     check_coding(coding, people.columns)
 
     if isinstance(predictions, CrossPrediction):
@@ -226,33 +227,39 @@ def audit(
     return tables
 
 
-def _with_text_names(people: pd.DataFrame) -> pd.DataFrame:
+def _as_people(people: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(people, pd.DataFrame):
         raise UsageError(f"`people` must be a pandas DataFrame with a row for each person; found {type(people)}.")
-    return people.rename(columns=str).infer_objects()
+    return people.rename(columns=str).set_axis(as_ids(people.index, "people")).infer_objects()
 
 
 def _add_audit_columns(cohort: Cohort, people: pd.DataFrame, settings: Audit, coding: Phenotypes) -> Cohort:
-    """Add the columns of the groups and of the matching. One that the cohort holds need not be in `people`."""
+    """Add the columns of the groups and of the matching. They are those of `people`, or else the cohort's own."""
     known = [*cohort.everybody.columns, *people.columns]
     matched_on = term_columns(settings.match_on, known)
     groups = group_columns(settings.compare, known)
-    cohort = add_group_columns(add_matching_columns(cohort, people, matched_on, coding), people, groups, coding)
-    for name in people.columns.intersection([*matched_on, *groups]):
-        _check_same_values(cohort.people[name], people[name].reindex(cohort.people.index), coding)
-    return cohort
+    # A confound may have been centred or recoded for the models.
+    confounds = [name for name in people.columns.intersection([*matched_on, *groups]) if name in cohort.confounds]
+    cohort = cohort.with_columns(pd.DataFrame({name: as_covariate(people[name], coding) for name in confounds}))
+    return add_group_columns(add_matching_columns(cohort, people, matched_on, coding), people, groups, coding)
 
 
-def _check_same_values(held: pd.Series, given: pd.Series, coding: Phenotypes) -> None:
-    """Refuse a column of `people` that differs from the one that the predictions were made with."""
-    held_levels = as_category(held, coding).dropna().map(category)
-    given_levels = as_category(given, coding)[held_levels.index].map(category, na_action="ignore")
-    differs = held_levels != given_levels
-    if differs.any():
-        raise InputError(
-            f"Column {held.name!r} of `people` differs from the one that `cross_predict` was given, for "
-            f"{listed(held_levels.index[differs], 4)}. Check that both have the same IDs, or rename one."
-        )
+def _follows_the_rows(people: pd.DataFrame, result: CrossPrediction) -> bool:
+    """Whether `people` is in the order of the rows of X, though it has IDs and the result has only row numbers."""
+    if not counts_rows(result.ids) or len(people) != len(result.ids) or counts_rows(people.index):
+        return False
+    if not is_shuffled_count(people.index, len(people)):
+        return True
+
+    # Shuffled row numbers are aligned as any index is, unless the table's own copy of the target shows otherwise.
+    cohort = result.study.cohort
+    rows = cohort.people.index
+    numbers = people.select_dtypes("number").astype(float)
+
+    def holds_target(table: pd.DataFrame) -> bool:
+        return bool(np.isclose(table.to_numpy(), cohort.targets[:, :1], equal_nan=True).all(axis=0).any())
+
+    return holds_target(numbers.iloc[rows]) and not holds_target(numbers.loc[rows])
 
 
 def _audit_result(
@@ -263,12 +270,17 @@ def _audit_result(
     if roles.confounds:
         raise UsageError("A result of `cross_predict` brings its own confounds. To match on others, give `match_on`.")
 
+    names = None
+    if _follows_the_rows(people, result):
+        names = people.index.to_flat_index().to_numpy()[study.cohort.people.index]
+        people = people.reset_index(drop=True)
     people = align(people, result.ids, "people")
+    coding = join_codings(result.coding, coding)
     cohort = _add_audit_columns(study.cohort, people, settings, coding)
     cohort = _with_label(cohort, people, "families", roles.families, coding)
     cohort = _with_label(cohort, people, "sites", roles.sites, coding)
     families = fuse(study.relations.families, cohort.families)
-    return Auditor(cohort, result.located_predictions(), families, settings, study.problem.settings.seed)
+    return Auditor(cohort, result.located_predictions(), families, settings, study.problem.settings.seed, names)
 
 
 def _with_label(cohort: Cohort, people: pd.DataFrame, role: str, name: str | None, coding: Phenotypes) -> Cohort:

@@ -83,6 +83,13 @@ def retrain_block(
     return retrain(study, splits, comparison, matched, settings)
 
 
+def _name_people(cohort: Cohort) -> np.ndarray:
+    ids = cohort.ids
+    if "session" in ids:
+        return (ids["participant_id"].astype(str) + " ses-" + ids["session"]).to_numpy(object)
+    return ids["participant_id"].to_numpy()
+
+
 @dataclass(frozen=True, eq=False)
 class Auditor:
     """An audit of one cohort's predictions.
@@ -99,6 +106,8 @@ class Auditor:
         The comparisons, and how they are matched.
     seed : int
         The seed of the label swaps.
+    names : ndarray of shape (n_people,), optional
+        What to call the people in the tables, if not by their IDs in the cohort.
     """
 
     cohort: Cohort
@@ -106,6 +115,7 @@ class Auditor:
     families: np.ndarray
     settings: Audit
     seed: int
+    names: np.ndarray | None = None
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -121,10 +131,7 @@ class Auditor:
 
     @cached_property
     def _audited(self) -> Audited:
-        ids = self.cohort.ids
-        names = ids["participant_id"].to_numpy()
-        if "session" in ids:
-            names = (ids["participant_id"].astype(str) + " ses-" + ids["session"]).to_numpy(object)
+        names = _name_people(self.cohort) if self.names is None else self.names
         return run_audit(self._data, self.comparisons, names, self.settings, self.seed)
 
     def tables(self) -> dict[str, pd.DataFrame]:

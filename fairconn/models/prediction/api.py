@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairconn.errors import InputError, UsageError
-from fairconn.models.arguments import Names, Sample, Table, make_coding, make_sample
+from fairconn.models.alignment import Table
+from fairconn.models.arguments import Names, Sample, make_coding, make_sample
 from fairconn.models.design import people_table, relate
 from fairconn.models.parallel import map_blocks
 from fairconn.models.prediction.features import copy_labels, count_regions, prepare_features
@@ -30,7 +31,7 @@ from fairconn.models.study import (
     prepare_study,
 )
 from fairconn.settings.effects import idle_for_design, idle_for_models, refuse_idle
-from fairconn.settings.group import Prediction
+from fairconn.settings.group import Phenotypes, Prediction
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -49,11 +50,14 @@ class CrossPrediction:
         The arrays behind the tables.
     ids : Index
         The ID of each row of X.
+    coding : Phenotypes
+        Which values were declared as missing or as categories. An audit reads its columns in the same way.
     """
 
     study: Study
     results: SplitResults
     ids: pd.Index
+    coding: Phenotypes
 
     def __repr__(self) -> str:
         """Give the study's sizes and each target's accuracy."""
@@ -228,7 +232,7 @@ def cross_predict(
     results = next(parts)
     for part in parts:
         results = SplitResults.join([results, part])
-    return CrossPrediction(study, results, sample.ids)
+    return CrossPrediction(study, results, sample.ids, coding)
 
 
 def predict_regions(

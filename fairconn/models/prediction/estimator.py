@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairconn.errors import InputError, listed
 from fairconn.models import columns
-from fairconn.models.arguments import Names, Table, align_arguments, make_coding, make_sample
+from fairconn.models.alignment import Table, align_arguments, is_pandas
+from fairconn.models.arguments import Names, make_coding, make_sample
 from fairconn.models.design import relate
 from fairconn.models.prediction.features import copy_labels, prepare_features
 from fairconn.models.prediction.fitting import get_solver
@@ -164,6 +165,7 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         edges = validate_data(self, X, ensure_all_finite="allow-nan", ensure_min_samples=2)
         if isinstance(X, pd.DataFrame):
             edges = pd.DataFrame(edges, X.index, copy=False)  # its index names the people
+        edges, y, confounds, families = _without_row_numbers(edges, y, confounds, families)
         sample = make_sample(edges, y, confounds, coding=self._coding(), terms=self.terms, families=families)
         cohort = sample.cohort
         variables = cohort.variables
@@ -202,6 +204,7 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         edges = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
         with _errors_stop_a_search():
+            X, confounds = _without_row_numbers(X, confounds)
             given = align_arguments(X, len(edges), confounds=confounds)
             table = self._read_confounds(given["confounds"])
             return self._as_fitted(self.model_.predict(edges, table) + self.model_.confound_part(table))
@@ -231,6 +234,7 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         edges = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
         with _errors_stop_a_search():
+            X, y, confounds = _without_row_numbers(X, y, confounds)
             given = align_arguments(X, len(edges), y=y, confounds=confounds)
             targets = self._read_targets(given["y"])
             table = self._read_confounds(given["confounds"])
@@ -284,6 +288,22 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         """
         pooled = np.concatenate([values, self._known_values[name]])
         return columns.as_quantity(pooled, name, self._coding())[: len(values)]
+
+
+def _without_row_numbers(X: Any, *tables: Any) -> list[Any]:
+    """Drop the indexes that scikit-learn's resampling, which goes by position, has left without a meaning as IDs."""
+    indexes = [table.index for table in tables if is_pandas(table)]
+    # A fold of an X that had the default index has some of those row numbers, and none of the other tables' IDs.
+    has_whole_numbers = isinstance(X, pd.DataFrame) and pd.api.types.is_integer_dtype(X.index)
+    if has_whole_numbers and indexes and not X.index.isin(indexes[0].to_flat_index()).any():
+        X = X.to_numpy()
+    arguments = [X, *tables]
+
+    # A bootstrap sample repeats IDs, in every table alike.
+    indexes = [values.index for values in arguments if is_pandas(values)]
+    if indexes and not indexes[0].is_unique and all(index.equals(indexes[0]) for index in indexes):
+        return [values.reset_index(drop=True) if is_pandas(values) else values for values in arguments]
+    return arguments
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray:
