@@ -8,7 +8,7 @@ from typing import Any
 from fairconn.cli.running import run_with_progress
 from fairconn.errors import Failure
 from fairconn.pipelines.group import init_planned_group_wf
-from fairconn.reports.group.findings import list_findings
+from fairconn.reports.group.findings import list_findings, list_quality_findings
 from fairconn.reports.group.results import Results
 from fairconn.settings.effects import Idle, refuse_idle
 from fairconn.settings.group_level import GroupSettings
@@ -71,6 +71,9 @@ def _summarise(plan: GroupPlan) -> None:
         print(f"People: {steps}.")
         for note in results.prediction.notes:
             print(f"Note: {note}")
-    for finding in list_findings(results, most=_MOST_FINDINGS):
+        findings = list_findings(results, most=_MOST_FINDINGS)
+    else:
+        findings = list_quality_findings(results)
+    for finding in findings:
         print(f"- {finding}")
     print(f"Report: {plan.folder.report_file}")

@@ -19,6 +19,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.tsv")}
 
 
+@pytest.mark.slow
 def test_abide(data, tmp_path):
     abide = data / "abide"
     command = [
@@ -103,6 +104,7 @@ def test_the_command_gives_the_python_apis_numbers(study, cohort, edges):
     assert all(json.loads(path.with_suffix(".json").read_text())["Description"] for path in folder.glob("*.tsv"))
 
 
+@pytest.mark.slow
 def test_numbers_do_not_depend_on_workers_or_row_order(study, dataset, cohort, tmp_path):
     flags = (
         "--confounds",

@@ -250,7 +250,7 @@ def test_quality_control_prints_no_outdated_accuracy(tmp_path, cohort):
 
     code, printed = world.run(world.out, world.flags("quality"))
     assert code == 73
-    assert "holds predictions of other data" in printed
+    assert "of data that differ" in printed
 
     _, printed = world.run(world.out, [*world.flags("quality"), "--overwrite"])
     assert "r =" not in printed

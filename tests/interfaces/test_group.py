@@ -108,7 +108,7 @@ def test_quality_is_assessed_and_published_alone(alone, plan, tmp_path):
 
 
 def test_nothing_is_published_over_another_jobs_results(alone, plan, study, tmp_path):
-    planned = plan()
+    planned = plan(targets=["noise"])
     folder, _ = study(out=tmp_path / "out")
     before = (folder / "accuracy.tsv").read_text()
     with pytest.raises(OutputError, match="Another job changed the analysis 'main'"):

@@ -107,6 +107,22 @@ def test_a_second_run_takes_nothing_from_nipypes_cache(study, dataset, cohort, t
     assert (tmp_path / "lab/group/main/predictions.tsv").read_text() == expected
 
 
+def test_quality_control_and_prediction_share_an_analysis(dataset, tmp_path):
+    source = {"connectomes": dataset / "connectomes.npz"}
+    workflow = Workflow("lab_wf")
+    quality = init_group_wf(dataset, tmp_path / "lab", "quality", **source)
+    workflow.add_nodes([quality, init_group_wf(dataset, tmp_path / "lab", "prediction", **source, **QUICK)])
+    run_in(tmp_path, workflow)
+    assert {"qc_people.tsv", "accuracy.tsv"} <= {path.name for path in (tmp_path / "lab/group/main").iterdir()}
+
+
+def test_a_relative_path_in_the_inputnode_is_refused(dataset, tmp_path):
+    workflow = init_group_wf(dataset, connectomes=dataset / "connectomes.npz", **QUICK)
+    workflow.inputs.inputnode.output_dir = "results"
+    with pytest.raises(RuntimeError, match="'output_dir' is the relative path results"):
+        run_in(tmp_path, workflow)
+
+
 def test_bad_data_fail_the_run_and_are_named(dataset, tmp_path):
     workflow = init_group_wf(dataset, tmp_path / "lab", connectomes=dataset / "connectomes.npz", targets=["signl"])
     with pytest.raises(RuntimeError, match="Did you mean 'signal'"):

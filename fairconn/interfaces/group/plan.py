@@ -6,6 +6,7 @@ from typing import Any
 
 from nipype.interfaces.base import Directory, File, InputMultiObject, TraitedSpec, traits
 
+from fairconn.errors import UsageError
 from fairconn.interfaces.base import Step, VersionedInputSpec, paths
 from fairconn.interfaces.group.base import new_folder
 from fairconn.settings.effects import refuse_idle
@@ -60,6 +61,7 @@ class PlanGroup(Step):
         """Plan the job, and write the files that the other nodes take."""
         settings = self.inputs.settings
         data = {name: value for name, value in self.inputs.get_traitsfree().items() if name in DATA_INPUTS}
+        _check_absolute({"input_dir": self.inputs.input_dir, "output_dir": self.inputs.output_dir} | data)
         if data:
             settings = replace(GroupSettings.from_values(settings.to_values() | data), execution=settings.execution)
         refuse_idle(idle_settings(settings))
@@ -67,6 +69,14 @@ class PlanGroup(Step):
         plan = plan_group(Path(self.inputs.input_dir).resolve(), Path(self.inputs.output_dir).resolve(), settings)
         stages = plan.folder.stages()
         return vars(hand_over(plan, stages, decide_work(plan, stages), new_folder(folder / "plan"), owner=str(folder)))
+
+
+def _check_absolute(inputs: dict[str, Any]) -> None:
+    """Refuse a relative path. It would start at the node's own folder, which Nipype empties."""
+    for name, value in inputs.items():
+        for path in paths(value):
+            if not path.is_absolute():
+                raise UsageError(f"The input {name!r} is the relative path {path}. Give an absolute one.")
 
 
 class _PublishInputSpec(VersionedInputSpec):

@@ -62,11 +62,16 @@ def list_findings(results: Results, most: int = 16) -> list[str]:
     if results.prediction:
         sentences = _prediction_findings(results, results.prediction, most)
     else:
-        sentences = [_strategy_sentence(row) for row in results.table("qc_strategies").to_dict("records")]
+        sentences = list_quality_findings(results)
     if results.audit:
         sentences += _at_most(most, _found_gaps(results), "fairness.tsv")
         sentences += _at_most(most, _absent_gaps(results.table("fairness")), "fairness.tsv")
     return sentences
+
+
+def list_quality_findings(results: Results) -> list[str]:
+    """Say what the cohort's QC found, for each denoising strategy."""
+    return [_strategy_sentence(row) for row in results.table("qc_strategies").to_dict("records")]
 
 
 def _at_most(most: int, sentences: list[str], table_name: str) -> list[str]:

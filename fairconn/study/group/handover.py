@@ -32,7 +32,7 @@ class Publication:
         The settings, which each stage that the job asks for records.
     asked : list of str
         The names of the stages that the job asks for.
-    notes : list of str
+    notes : list of str, optional
         What the tables show about the people today. It can change while the predictions stay current.
     study_cache : str
         The folder of the study's arrays, which is deleted once the results are published.
@@ -45,7 +45,7 @@ class Publication:
     kept: list[str]
     request: dict[str, Any]
     asked: list[str]
-    notes: list[str]
+    notes: list[str] | None
     study_cache: str
 
     @classmethod

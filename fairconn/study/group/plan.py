@@ -128,6 +128,7 @@ def plan_group(input_dir: Path, output_dir: Path, settings: GroupSettings) -> Gr
     if output_dir == input_dir and not made_by_us(input_dir):
         raise OutputError(f"OUTPUT is INPUT ({output_dir}), which is never written to. Give a folder of its own.")
     check_ownership(output_dir)
+    _check_inputs_survive(analysis_folder(output_dir, settings), settings)
 
     tables = PhenotypeTables(input_dir, settings.phenotypes, settings.selection.session_label)
     finder = Finder(input_dir, output_dir, settings.selection, tables.spellings)
@@ -141,6 +142,13 @@ def plan_group(input_dir: Path, output_dir: Path, settings: GroupSettings) -> Gr
     for cohort in plan.cohorts:
         compare_everybody(cohort, settings.audit)  # so that a mistyped group stops the job now
     return plan
+
+
+def _check_inputs_survive(folder: AnalysisFolder, settings: GroupSettings) -> None:
+    """Refuse a saved model or a table of predictions that this very job would replace."""
+    for path in (settings.extras.apply_model, settings.sources.predictions):
+        if path is not None and path.resolve().parent == folder.path.resolve():
+            raise OutputError(f"{path} lies in the analysis that this job would replace. Name another with --analysis.")
 
 
 def _plan_quality_control(plan: GroupPlan, tables: PhenotypeTables, finder: Finder) -> GroupPlan:

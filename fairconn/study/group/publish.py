@@ -13,6 +13,7 @@ from fairconn.io.dataset import describe_dataset
 from fairconn.io.files import atomic, sweep_partials
 from fairconn.reports.group import write_group_report
 from fairconn.study.group.handover import Publication
+from fairconn.study.group.work import plan_if_current
 from fairconn.study.locks import hold_lock
 
 
@@ -31,9 +32,9 @@ def publish(publication: Publication, stage_dirs: Sequence[Path]) -> AnalysisFol
     new = [(path, record) for path in stage_dirs for record in AnalysisFolder(path).stages().records]
     with lock_analysis(folder):
         found = folder.stages()
-        kept = [record for record in found.records if record.name in publication.kept]
+        kept = _stages_to_keep(folder, found, publication)
         final = Stages.of(*(_refresh(record, publication) for record in [*kept, *(record for _, record in new)]))
-        _check_unchanged(folder, found, final, publication)
+        _check_nothing_is_lost(folder, found, final, publication)
         describe_dataset(Path(publication.input_dir), output_dir)
         sweep_partials(folder.path.rglob(".*.partial"))
 
@@ -57,21 +58,39 @@ def _refresh(record: StageRecord, publication: Publication) -> StageRecord:
     """Bring up to date what a stage records beside its key: how it was asked for, and the notes on the tables."""
     if record.name in publication.asked:
         record = replace(record, request=publication.request)
-    if isinstance(record, PredictionRecord):
+    if isinstance(record, PredictionRecord) and publication.notes is not None:
         own_notes = [note for note in record.notes if note not in record.table_notes]
         record = replace(record, notes=[*publication.notes, *own_notes], table_notes=publication.notes)
     return record
 
 
-def _check_unchanged(folder: AnalysisFolder, found: Stages, final: Stages, publication: Publication) -> None:
-    """Refuse to publish over stages that the plan did not see.
+def _stages_to_keep(folder: AnalysisFolder, found: Stages, publication: Publication) -> list[StageRecord]:
+    """List the stages that the plan keeps, and those that another job has added beside this one's and are current.
 
     The command holds the lock from its plan onwards. A lab's workflow cannot, so another job may have come first.
     """
-    keys_now = {record.name: record.key for record in found.records}
-    keys_after = {record.name: record.key for record in final.records}
-    has_all_kept = all(keys_now.get(name) == publication.found[name] for name in publication.kept)
-    if not has_all_kept or keys_now not in (publication.found, keys_after):
+    input_dir = Path(publication.input_dir)
+    output_dir = Path(publication.output_dir)
+    kept = []
+    for record in found.records:
+        if record.key == publication.found.get(record.name):
+            stays = record.name in publication.kept
+        elif record.name in publication.asked:
+            stays = False
+        else:
+            stays = plan_if_current(input_dir, output_dir, folder, record, publication.request) is not None
+        if stays:
+            kept.append(record)
+    return kept
+
+
+def _check_nothing_is_lost(folder: AnalysisFolder, found: Stages, final: Stages, publication: Publication) -> None:
+    """Refuse to replace a stage that the plan did not see, or to go on without one that it counted on."""
+    final_keys = {record.name: record.key for record in final.records}
+    unseen = [record for record in found.records if record.key != publication.found.get(record.name)]
+    loses_unseen = any(final_keys.get(record.name) != record.key for record in unseen)
+    lacks_kept = any(final_keys.get(name) != publication.found[name] for name in publication.kept)
+    if loses_unseen or lacks_kept:
         raise OutputError(
             f"Another job changed the analysis {folder.name!r} while this one ran, so nothing was replaced. Run again, "
             "or name another with --analysis."

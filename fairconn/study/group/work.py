@@ -3,11 +3,13 @@
 An analysis describes one state of the data. So a stage that the job does not ask for stays only while it is current.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fairconn.errors import InputError, OutputError, listed
+from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.analysis_record import AuditRecord, PredictionRecord, QualityRecord, StageRecord, Stages
 from fairconn.settings.group_level import GroupSettings
 from fairconn.settings.levels import DECLARED
@@ -34,7 +36,7 @@ class Work:
         Whether any step needs the study's arrays.
     kept : list of str
         The names of the stages that stay as they are. Any other that the folder holds is replaced or removed.
-    table_notes : list of str
+    table_notes : list of str, optional
         What the phenotype tables show today about the people of the predictions.
     notices : list of str
         What is reused, replaced or removed, for the user.
@@ -47,7 +49,7 @@ class Work:
     retrain: bool = False
     prepare: bool = False
     kept: list[str] = field(default_factory=list)
-    table_notes: list[str] = field(default_factory=list)
+    table_notes: list[str] | None = None
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -143,22 +145,46 @@ def _for_quality_control(plan: GroupPlan, stages: Stages) -> Work:
 
 def _why_not_beside_quality(plan: GroupPlan, prediction: PredictionRecord) -> str:
     changed = plan.folder.changed_files(prediction)
-    cause = f"whose files have changed ({listed(changed, 3)})" if changed else "of other data or another version"
+    cause = (
+        f"whose files have changed ({listed(changed, 3)})"
+        if changed
+        else "of another version, or of data that differ or are gone"
+    )
     return (
         f"The analysis {plan.folder.name!r} holds predictions {cause}, which must not stand beside this QC. {_REMEDY}"
     )
 
 
 def _plan_if_current(plan: GroupPlan, record: StageRecord) -> GroupPlan | None:
-    """Plan a stage again from the settings that asked for it. Give that plan if today's data give the stage's key."""
-    if record.request is None or plan.folder.changed_files(record):
+    request = describe_request(plan.settings, plan.input_dir, plan.output_dir)
+    return plan_if_current(plan.input_dir, plan.output_dir, plan.folder, record, request)
+
+
+def plan_if_current(
+    input_dir: Path, output_dir: Path, folder: AnalysisFolder, record: StageRecord, job_request: dict[str, Any]
+) -> GroupPlan | None:
+    """Plan a stage again from the settings that asked for it. Give that plan if today's data give the stage's key.
+
+    Its files may have moved since, so the paths in `job_request`, which is the present job's, are tried too.
+    """
+    if record.request is None or folder.changed_files(record):
         return None
-    try:
-        values = _move_paths(record.request, {Path("{INPUT}"): plan.input_dir, Path("{OUTPUT}"): plan.output_dir})
-        again = plan_group(plan.input_dir, plan.output_dir, GroupSettings.from_values(values | {"mem": _ANY_MEMORY}))
-        return again if again.key_of(record) == record.key else None
-    except (InputError, OSError):
-        return None
+    job_paths = {name: value for name, value in job_request.items() if _is_path(name) and name in record.request}
+    requests = [record.request]
+    if record.request | job_paths != record.request:
+        requests.append(record.request | job_paths)
+
+    for request in requests:
+        values = _move_paths(request, {Path("{INPUT}"): input_dir, Path("{OUTPUT}"): output_dir})
+        with suppress(InputError, OSError):
+            plan = plan_group(input_dir, output_dir, GroupSettings.from_values(values | {"mem": _ANY_MEMORY}))
+            if plan.key_of(record) == record.key:
+                return plan
+    return None
+
+
+def _is_path(name: str) -> bool:
+    return name in DECLARED and DECLARED[name].kind is Path
 
 
 def describe_request(settings: GroupSettings, input_dir: Path, output_dir: Path) -> dict[str, Any]:
@@ -179,6 +205,6 @@ def _move_paths(values: dict[str, Any], moves: dict[Path, Path]) -> dict[str, An
 
     moved = dict(values)
     for name, value in values.items():
-        if name in DECLARED and DECLARED[name].kind is Path:
+        if _is_path(name):
             moved[name] = [move(text) for text in value] if isinstance(value, list) else move(value)
     return moved

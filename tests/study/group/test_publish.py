@@ -47,6 +47,26 @@ def test_outdated_results_go_and_the_users_own_files_stay(study, tmp_path):
     assert set(contents(folder)) == {*contents(study()[0]), "my_notes.tsv"}
 
 
+def test_a_job_never_replaces_its_own_input(study, tmp_path):
+    folder, _ = study("--save-model", out=tmp_path)
+    before = contents(folder)
+    for flags in (["--apply-model", folder / "model.npz"], ["--predictions", folder / "predictions.tsv"]):
+        assert "this job would replace" in study(*flags, "--overwrite", out=tmp_path, code=73)[1]
+    assert contents(folder) == before
+
+
+def test_quality_control_finds_moved_connectomes_and_prints_its_own_findings(study, dataset, tmp_path):
+    source = shutil.copy(dataset / "connectomes.npz", tmp_path / "first.npz")
+    folder, _ = study("--connectomes", source, out=tmp_path / "out")
+    moved = shutil.move(source, tmp_path / "second.npz")
+
+    printed = run(dataset, tmp_path / "out", "group", "--connectomes", moved)
+
+    assert "160 of 160 people have a connectome" in printed
+    assert "r =" not in printed
+    assert (folder / "accuracy.tsv").exists()
+
+
 def test_a_moved_analysis_is_redrawn_whole_without_its_atlas(study, dataset, tmp_path):
     atlas = shutil.copytree(dataset, tmp_path / "atlas") / "atlas-Simulated_dseg.nii.gz"
     folder, _ = study("--regionwise", "--atlas-file", atlas, out=tmp_path / "first")
