@@ -16,7 +16,8 @@ def stream(folder):
     from fairconn.study.participant.extraction import extract
 
     load_layer(str(folder / "atlas.nii.gz"))  # as the command has, before any work starts
-    image, start = find_scans(folder, "01")[0].images[0], time.perf_counter()
+    image = find_scans(folder, "01")[0].images[0]
+    start = time.perf_counter()
     extract(Choice(image), open_bold(image.files), [str(folder / "atlas.nii.gz")], [], 0.5)
     print("only", time.perf_counter() - start)
 

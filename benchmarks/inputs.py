@@ -17,7 +17,8 @@ from fairconn.simulation.cohort import simulate_cohort
 from fairconn.simulation.dataset import simulate_run, write_dataset
 
 DATA = Path(__file__).resolve().parents[1] / "out" / "benchmarks"
-GRID, AFFINE = (91, 109, 91), np.array([[2.0, 0, 0, -90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
+GRID = (91, 109, 91)
+AFFINE = np.array([[2.0, 0, 0, -90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
 
 
 def kept(make):
@@ -50,7 +51,8 @@ def volumes(folder, n_runs, n_frames, n_regions):
     """2 mm float32 runs with a 230,000-voxel brain, whose outer 150,000 voxels are parcellated."""
     points = np.moveaxis(np.indices(GRID), 0, -1)
     radius = np.linalg.norm((points - np.array(GRID) // 2) / [35, 45, 35], axis=-1)
-    brain, shell = radius < 1, (radius < 1) & (radius > 0.7)
+    brain = radius < 1
+    shell = (radius < 1) & (radius > 0.7)
     labels = np.zeros(GRID, np.int16)
     labels[brain] = (
         1 + KDTree(np.random.default_rng(0).choice(points[shell], n_regions, replace=False)).query(points[brain])[1]
@@ -126,7 +128,8 @@ def cohort(folder, n_people, n_regions, n_targets):
             explainable=0.3,
         )
     )
-    rng, table = np.random.default_rng(0), people.people
+    rng = np.random.default_rng(0)
+    table = people.people
     write_table(folder / "participants.tsv", table)
     scores = table.filter(like="score")
     write_table(folder / "missing.tsv", table.assign(**scores.mask(rng.random(scores.shape) < 0.05)))
@@ -139,7 +142,8 @@ def cohort(folder, n_people, n_regions, n_targets):
 @kept
 def files(folder, n_people, n_regions, ending):
     """One matrix a person, or for `1D` one time series."""
-    people, rng = simulate_cohort(Simulation(people=n_people, regions=n_regions)), np.random.default_rng(0)
+    people = simulate_cohort(Simulation(people=n_people, regions=n_regions))
+    rng = np.random.default_rng(0)
     write_table(folder / "participants.tsv", people.people)
     parcels = nb.cifti2.ParcelsAxis.from_brain_models(
         [
@@ -148,7 +152,8 @@ def files(folder, n_people, n_regions, ending):
         ]
     )
     for person, name in enumerate(people.people["participant_id"]):
-        path, series = folder / f"{name}.{ending}", people.series(person, 150 + person % 2, rng)
+        path = folder / f"{name}.{ending}"
+        series = people.series(person, 150 + person % 2, rng)
         matrix = np.corrcoef(series.T)
         if ending == "tsv":
             write_table(path, {"Node": people.regions, **dict(zip(people.regions, matrix, strict=True))})

@@ -41,10 +41,8 @@ def _connectome(path):
         )
     else:
         if path.suffix == ".nii":
-            values, labels = (
-                np.asarray(nb.load(path).dataobj).T,
-                nb.load(folder / "atlas.dlabel.nii").get_fdata()[0],
-            )
+            values = np.asarray(nb.load(path).dataobj).T
+            labels = nb.load(folder / "atlas.dlabel.nii").get_fdata()[0]
         else:
             values = np.vstack(
                 [np.column_stack(nb.load(str(path).replace("hemi-L", f"hemi-{side}")).agg_data()) for side in "LR"]
@@ -79,7 +77,8 @@ def dense(folder):
 def decompress(folder):
     from isal import igzip
 
-    start, buffer = time.perf_counter(), bytearray(91 * 109 * 91 * 4)
+    start = time.perf_counter()
+    buffer = bytearray(91 * 109 * 91 * 4)
     with igzip.open(next(folder.rglob("*preproc_bold.nii.gz"))) as stream:
         while stream.readinto(buffer):
             pass
@@ -119,7 +118,8 @@ def cohort_quality(folder):
 def _study(folder, n_targets):
     import pandas as pd
 
-    table, stored = pd.read_csv(folder / "participants.tsv", sep="\t"), np.load(folder / "connectomes.npz")
+    table = pd.read_csv(folder / "participants.tsv", sep="\t")
+    stored = np.load(folder / "connectomes.npz")
     upper = np.triu_indices(len(stored[table["participant_id"][0]]), 1)
     edges = np.array([np.arctanh(stored[name][upper]) for name in table["participant_id"]])
     confounds = np.column_stack([np.ones(len(table)), table["age"] - 30, table["sex"] == "M", table["motion"]]).astype(
@@ -201,7 +201,9 @@ def elastic_net(folder, library, *sample):
     from sklearn.linear_model import ElasticNetCV
 
     def fit(edges, y, train, test):
-        edges, y, alphas = edges / edges.std(), y[:, 0] / y.std(), np.geomspace(1, 0.002, 36, dtype="f4") / 0.5
+        edges = edges / edges.std()
+        y = y[:, 0] / y.std()
+        alphas = np.geomspace(1, 0.002, 36, dtype="f4") / 0.5
         if library == "scikit-learn":
             ElasticNetCV(l1_ratio=0.5, alphas=alphas, cv=5, n_jobs=2).fit(edges[train], y[train]).predict(edges[test])
             return

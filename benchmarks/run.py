@@ -129,7 +129,8 @@ def start():
 
 @case
 def volumes():
-    four, one = inputs.volumes(4, 300, 419), inputs.volumes(1, 300, 419)
+    four = inputs.volumes(4, 300, 419)
+    one = inputs.volumes(1, 300, 419)
     yield (
         "four 2 mm runs of 300 frames",
         participant(four, repeats=3),
@@ -216,7 +217,8 @@ def _with_audit(folder, n_targets, *flags):
 
 @case
 def hcp():
-    folder, design = inputs.cohort(948, 419, 58), ("--repeats", 40, "--inner-folds", 10)
+    folder = inputs.cohort(948, 419, 58)
+    design = ("--repeats", 40, "--inner-folds", 10)
     plain, audit = _with_audit(folder, 58, *design)
     yield (
         "948 people, 419 regions, 58 targets, 400 folds",
@@ -260,11 +262,10 @@ def shapes():
         (600, 100, 60, 10),
         (5000, 100, 1, 1),
     ):
-        folder, repeats = inputs.cohort(people, regions, targets), 1 if people > 1000 else 10
-        theirs, name = (
-            peer("kernel_ridge", folder, targets, sampled, 10 * repeats),
-            f"himalaya, {sampled} of {10 * repeats} folds",
-        )
+        folder = inputs.cohort(people, regions, targets)
+        repeats = 1 if people > 1000 else 10
+        theirs = peer("kernel_ridge", folder, targets, sampled, 10 * repeats)
+        name = f"himalaya, {sampled} of {10 * repeats} folds"
         title = f"{people:,} people, {regions:,} regions, {targets} target{'s' * (targets > 1)}"
         yield title, group(folder, targets, "--repeats", repeats), name, theirs
         if people in (60, 600) and regions == 100:
