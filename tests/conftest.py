@@ -66,7 +66,8 @@ def study(dataset, tmp_path):
 @pytest.fixture
 def process(tmp_path):
     """Run the participant level on tmp_path/in with the toy atlas. Returns a new OUTPUT, and what was printed."""
-    numbers, atlas = count(), scans.save_atlas(tmp_path / "atlas")
+    numbers = count()
+    atlas = scans.save_atlas(tmp_path / "atlas")
 
     def process(*flags, code=0):
         out = tmp_path / f"out{next(numbers)}"

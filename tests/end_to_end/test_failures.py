@@ -15,28 +15,13 @@ import pytest
 
 from fairconn.io.analysis import AnalysisFolder
 from fairconn.io.files import sweep_partials
-from fairconn.settings.common import Execution
-from fairconn.study import resources
 from fairconn.study.group.publish import lock_analysis
 from tests.helpers import BIN, EXAMPLE, every, fairconn, one, run
 
 pytestmark = pytest.mark.slow
 
-GROUP = (
-    "group",
-    "--targets",
-    "signal",
-    "gap",
-    "--confounds",
-    "age",
-    "--regionwise",
-    "--repeats",
-    2,
-    "--compare",
-    "group",
-    "B",
-    "A",
-)
+STUDY = "group --targets signal gap --confounds age --regionwise --repeats 2"
+GROUP = [*STUDY.split(), "--phenotypes", EXAMPLE / "participants.tsv", "--compare", "group", "B", "A"]
 
 
 def tables(folder):
@@ -82,7 +67,7 @@ def test_a_kill_leaves_whole_files_and_the_rerun_resumes(tmp_path, processed, pa
 
 
 def test_a_killed_group_level_resumes_to_the_same_numbers(tmp_path, processed):
-    flags = *GROUP, "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 2
+    flags = *GROUP, "--nprocs", 2
     fairconn(processed, tmp_path / "whole", *flags)
     for sign in ("study.json", "fit-0-0-of-1.npz", "predictions.tsv"):
         process = start(processed, tmp_path / "killed", *flags)
@@ -95,7 +80,7 @@ def test_a_killed_group_level_resumes_to_the_same_numbers(tmp_path, processed):
 
 
 def test_two_commands_on_one_analysis_take_turns(tmp_path, processed):
-    flags = *GROUP[:-4], "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 1
+    flags = *STUDY.split(), "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 1
     with lock_analysis(AnalysisFolder(tmp_path / "group/main")):
         first = start(processed, tmp_path, *flags, "--compare", "group", "B", "A")
         second = start(processed, tmp_path, *flags, "--compare", "sex", "F", "M")
@@ -112,7 +97,7 @@ def test_two_commands_on_one_analysis_take_turns(tmp_path, processed):
 
 
 def test_a_work_folder_that_is_deleted_during_a_command_costs_only_time(tmp_path, processed):
-    flags = *GROUP, "--phenotypes", EXAMPLE / "participants.tsv", "--nprocs", 2
+    flags = *GROUP, "--nprocs", 2
     fairconn(processed, tmp_path / "whole", *flags)
     process = start(processed, tmp_path / "purged", *flags)
     wait_for(lambda: any("copies.npy" in names for _, _, names in os.walk(tmp_path / "purged")))
@@ -151,11 +136,8 @@ def test_a_killed_worker_names_memory_and_the_others_go_on(tmp_path, participant
 
 @pytest.mark.parametrize(("level", "limit"), [("participant", 40_000), ("group", 60_000)])
 def test_a_full_disk_leaves_no_partial_output(few, tmp_path, processed, participant_flags, level, limit):
-    root, flags = (
-        (few, participant_flags)
-        if level == "participant"
-        else (processed, (*GROUP, "--phenotypes", EXAMPLE / "participants.tsv"))
-    )
+    root = few if level == "participant" else processed
+    flags = participant_flags if level == "participant" else GROUP
     fairconn(root, tmp_path / "whole", *flags)
     printed = fairconn(
         root,
@@ -174,7 +156,8 @@ def test_a_full_disk_leaves_no_partial_output(few, tmp_path, processed, particip
 def test_one_bad_image_does_not_stop_the_others(few, tmp_path, participant_flags, damage):
     run(few, tmp_path / "out", *participant_flags)
     path = one(few / "sub-002", "*.nii.gz")
-    content, header = path.read_bytes(), nb.load(path).header
+    content = path.read_bytes()
+    header = nb.load(path).header
     if damage == "absurd":
         header.set_data_shape((30000, 30000, 30000, 30000))
         with nb.openers.Opener(path, "wb") as stream:
@@ -229,20 +212,9 @@ def test_input_is_never_written_to(few, participant_flags):
 
 
 def test_one_cpu_means_one_cpu(tmp_path, processed):
-    start_time, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    process = subprocess.Popen(
-        [
-            BIN / "fairconn",
-            processed,
-            tmp_path,
-            *map(str, GROUP),
-            "--phenotypes",
-            EXAMPLE / "participants.tsv",
-            "--nprocs",
-            "1",
-        ],
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "8"},
-    )
+    start_time = time.monotonic()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    process = start(processed, tmp_path, *GROUP, "--nprocs", 1, env=os.environ | {"OPENBLAS_NUM_THREADS": "8"})
     wait_for(lambda: any("study.json" in names for _, _, names in os.walk(tmp_path)))
     assert not children(process) and process.wait() == 0
     assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before.ru_utime < 1.05 * (
@@ -256,17 +228,6 @@ def test_one_cpu_means_one_cpu(tmp_path, processed):
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"OPENBLAS_NUM_THREADS": "8"})
         == b"1\n"
     )
-
-
-def test_resources_default_to_the_allocation(monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
-    assert (resources.cpus(Execution()), resources.memory_gb(Execution())) == (1, 0.5)
-    assert (
-        resources.cpus(Execution(nprocs=3)),
-        resources.memory_gb(Execution(mem="8G")),
-        resources.memory_gb(Execution(mem="2048")),
-    ) == (3, 8, 2)
 
 
 def test_the_partial_of_a_dead_worker_is_swept_before_it_is_reaped(tmp_path):

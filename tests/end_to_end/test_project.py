@@ -92,7 +92,8 @@ def test_the_docs_other_commands_parse_and_their_links_hold():
 def test_the_wu_study_file(shell, tmp_path):
     shell("\n".join(re.findall(r"^#   (fairconn.*)", (ROOT / "bids_examples/wu.toml").read_text(), re.MULTILINE)))
     folder = tmp_path / "out/wu/group/main"
-    grid, accuracy = read_tsv(folder / "grid.tsv"), read_tsv(folder / "accuracy.tsv")
+    grid = read_tsv(folder / "grid.tsv")
+    accuracy = read_tsv(folder / "accuracy.tsv")
     assert grid["pipeline"].nunique() == 96 and len(read_tsv(folder / "grid_tests.tsv")) == 96 * 95
     np.testing.assert_allclose(grid.query("pipeline == 'wu-fix, Simulated, pearson, svr'")["r"], accuracy["r"])
     assert all(grid.groupby(axis)["r"].mean().nunique() > 1 for axis in ("strategy", "atlas", "kind", "model"))

@@ -4,6 +4,7 @@
 results, and an analysis with QC, predictions, region maps, an audit and a saved model. It is never made again.
 """
 
+import shutil
 import tarfile
 
 import numpy as np
@@ -57,3 +58,23 @@ def test_the_old_participant_reports_are_redrawn_whole(stored):
     assert "Redrew 26 reports" in run(stored, stored / "out", "participant", "--reports-only")
     assert every(stored / "out/sub-001", "*.svg") == figures
     assert "included, with" in (stored / "out/sub-026.html").read_text()
+
+
+def test_the_old_analysis_is_redrawn_whole_in_its_new_place(stored):
+    folder = stored / "out/group/main"
+    old_page = (folder / "report.html").read_text()
+    old_figures = sorted(path.name for path in (folder / "figures").iterdir())
+    shutil.rmtree(folder / "figures")
+
+    run(stored, stored / "out", "group", "--reports-only")
+
+    assert sorted(path.name for path in (folder / "figures").iterdir()) == old_figures
+    assert (folder / "report.html").read_text().count("<image") == old_page.count("<image") > 2
+
+
+@pytest.mark.parametrize("flags", ["", STUDY])
+def test_the_old_analysis_is_never_replaced_unasked(stored, flags):
+    folder = stored / "out/group/main"
+    before = {path: path.read_bytes() for path in folder.glob("*.*")}
+    assert "version" in run(stored, stored / "out", "group", *flags.split(), code=73)
+    assert {path: path.read_bytes() for path in folder.glob("*.*")} == before
