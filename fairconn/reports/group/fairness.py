@@ -45,6 +45,8 @@ _METRIC_MEANINGS = {
 }
 _MOST_VARIABLES = 12
 _MOST_PREPROCESSING_ROWS = 200
+# The report may be shared, so no cell describes fewer people.
+_LEAST_DESCRIBED = 5
 # The balance plot reaches at least this far to either side, so that it shows the limits of good balance.
 _LEAST_BALANCE_SPAN = 0.15
 
@@ -71,7 +73,14 @@ def preprocessing_section(results: Results) -> Iterator[Block]:
         "Censoring can remove groups unequally, before any model is fitted. These are means over everybody who "
         "was scanned."
     )
-    yield Table(table.head(_MOST_PREPROCESSING_ROWS), "`excluded` is a share, and smd is the standardised difference.")
+    caption = "`excluded` is a share, and smd is the standardised difference."
+    # The other group's mean goes too, since with the cohort's it would give the small one's.
+    is_small = table[["n_focal", "n_reference"]].min(axis=1) < _LEAST_DESCRIBED
+    if is_small.any():
+        table = table.copy()
+        table.loc[is_small, ["focal", "reference", "smd"]] = np.nan
+        caption += f" No mean is shown where a group has under {_LEAST_DESCRIBED} people."
+    yield Table(table.head(_MOST_PREPROCESSING_ROWS), caption)
 
 
 def _rows_of(results: Results, table_name: str, comparison: str) -> pd.DataFrame:

@@ -1,0 +1,34 @@
+"""Ordinary complications of a cohort, under the default settings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import scans
+from tests.helpers import read_tsv, run
+
+COMPARE = ("--compare", "group", "B", "A")
+
+
+@pytest.fixture
+def phenotypes(tmp_path):
+    """Save a changed table of people, and give the flags that read it."""
+
+    def phenotypes(people):
+        return "--phenotypes", scans.save_table(tmp_path / "people.tsv", people)
+
+    return phenotypes
+
+
+@pytest.mark.parametrize("n_few", [1, 4, 5])
+def test_the_shareable_report_describes_no_group_of_under_five(dataset, cohort, phenotypes, tmp_path, n_few):
+    people = cohort.people.copy()
+    people.loc[: n_few - 1, ["group", "motion"]] = "C", 0.287
+    flags = ["--connectomes", dataset / "connectomes.npz", "--motion-column", "motion", *phenotypes(people)]
+
+    run(dataset, tmp_path / "out", "group", *flags, "--compare", "group", "each", "others")
+
+    page = (tmp_path / "out/group/main/report.html").read_text()
+    assert ("<td>0.287</td>" in page) == (n_few == 5)
+    in_a_large_group = people.loc[people["group"] == "B", "motion"].mean()
+    assert f"<td>{in_a_large_group:.3g}</td>" in page
