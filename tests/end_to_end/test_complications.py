@@ -32,3 +32,10 @@ def test_the_shareable_report_describes_no_group_of_under_five(dataset, cohort, 
     assert ("<td>0.287</td>" in page) == (n_few == 5)
     in_a_large_group = people.loc[people["group"] == "B", "motion"].mean()
     assert f"<td>{in_a_large_group:.3g}</td>" in page
+
+
+def test_each_target_is_trained_on_the_people_who_have_it(study, cohort, phenotypes):
+    people = cohort.people.assign(gap=cohort.people["gap"].mask(cohort.people.index < 40))
+    folder, _ = study(*phenotypes(people), *COMPARE, "--mitigation")
+    n_train = read_tsv(folder / "mitigation.tsv").groupby("target")["n_train"].unique()
+    assert {target: list(sizes) for target, sizes in n_train.items()} == {"signal": [160 * 3 / 4], "gap": [120 * 3 / 4]}

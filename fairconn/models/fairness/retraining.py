@@ -50,8 +50,10 @@ class Retrained:
         Sums of the learned pattern's correlation with each group's own association, and their count.
     haufe_loadings : array of shape (n_populations, n_people, n_targets)
         The sum of the learned patterns' loadings.
-    n_train, n_models : arrays of shape (n_populations,)
-        The sum of the training sets' sizes, and their count.
+    n_train : array of shape (n_populations, n_targets)
+        The sum over the training sets of the people who have each target.
+    n_models : array of shape (n_populations,)
+        The count of the training sets.
     """
 
     observed: np.ndarray
@@ -89,7 +91,7 @@ class Retrained:
             reference_similarity=np.zeros(by_target),
             n_compared=np.zeros(by_target),
             haufe_loadings=np.zeros((n_populations, n_people, n_targets)),
-            n_train=np.zeros(n_populations),
+            n_train=np.zeros(by_target),
             n_models=np.zeros(n_populations),
         )
 
@@ -145,7 +147,7 @@ def retrain(
         main_observed = Fold(problem, training_rows(problem, split), split.test).y_test
         for index, population in enumerate(populations):
             for fold in _training_folds(problem, split, comparison, population, lots):
-                sums.n_train[index] += fold.n_train
+                sums.n_train[index] += fold.present.sum(axis=0)
                 sums.n_models[index] += 1
                 for fit in fit_fold(study.solver, View(study.features, fold)):
                     _add_predictions(sums, index, fit, main_observed)
@@ -272,7 +274,7 @@ class _RetrainedRows:
         pcod = _mean(sums.pcod[index], sums.n_scored[index])
         focal_similarity = _mean(sums.focal_similarity[index], sums.n_compared[index])
         reference_similarity = _mean(sums.reference_similarity[index], sums.n_compared[index])
-        n_train = round(sums.n_train[index] / sums.n_models[index])
+        n_train = sums.n_train[index] / sums.n_models[index]
         gaps = self.mitigation if population.share is None else self.training_population
         for target, sample in enumerate(samples):
             key = Key(comparison.name, self.targets[target])
@@ -283,7 +285,7 @@ class _RetrainedRows:
                 focal_share=population.share,
                 strength=population.strength,
                 metric=GAP_METRICS,
-                n_train=n_train,
+                n_train=round(n_train[target]),
                 n_pairs=sample.n_pairs,
                 overall_r=r[target],
                 overall_pcod=pcod[target],
