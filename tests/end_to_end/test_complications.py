@@ -39,3 +39,19 @@ def test_each_target_is_trained_on_the_people_who_have_it(study, cohort, phenoty
     folder, _ = study(*phenotypes(people), *COMPARE, "--mitigation")
     n_train = read_tsv(folder / "mitigation.tsv").groupby("target")["n_train"].unique()
     assert {target: list(sizes) for target, sizes in n_train.items()} == {"signal": [160 * 3 / 4], "gap": [120 * 3 / 4]}
+
+
+def test_a_family_on_the_baseline_row_holds_at_follow_up(study, cohort, phenotypes):
+    baseline = cohort.people.assign(eventname="baseline_year_1_arm_1", signal=0.0)
+    follow_up = cohort.people.assign(eventname="2_year_follow_up_y_arm_1", family=None)
+    flags = ["--families", "family", "--session-label", "02A"]
+
+    folder, printed = study(*phenotypes(pd.concat([baseline, follow_up])), *flags)
+
+    expected, _ = study("--families", "family")
+    assert (folder / "predictions.tsv").read_text() == (expected / "predictions.tsv").read_text()
+    assert "unrelated" not in printed
+
+    moved = baseline[:1].assign(eventname="1_year_follow_up_y_arm_1", family="another")
+    _, printed = study(*phenotypes(pd.concat([baseline, moved, follow_up])), *flags, code=65)
+    assert "several at others (another, family1)" in printed

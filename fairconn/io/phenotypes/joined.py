@@ -182,6 +182,39 @@ class PhenotypeTables:
             values.append([spellings.get(category(text)) for text in cells.texts])
         return pd.Series(_merge(column, visits, tables, values), dtype=object, name=self.name(column))
 
+    def lasting_categories(self, column: str, visits: Sequence[Visit], missing: Sequence[str] = BLANK) -> pd.Series:
+        """Read what holds for a person at every visit, such as their family, as `categories` does.
+
+        Long tables often have it on the baseline row alone. A visit that lacks it takes it from the person's others.
+        """
+        levels = self.categories(column, visits, missing)
+        lacking = list(dict.fromkeys(visits[row].participant for row in np.flatnonzero(levels.isna())))
+        others = [Visit(participant, session) for participant in lacking for session in self._sessions_of(participant)]
+        # They are read together with the visits, so that both have one spelling of each level.
+        together = self.categories(column, [*visits, *others], missing)
+
+        levels_of: dict[str, set[str]] = {participant: set() for participant in lacking}
+        for visit, level in zip(others, together[len(visits) :], strict=True):
+            if level is not None:
+                levels_of[visit.participant].add(level)
+        levels = together[: len(visits)].copy()
+        for row in np.flatnonzero(levels.isna()):
+            participant = visits[row].participant
+            if len(levels_of[participant]) > 1:
+                raise InputError(
+                    f"Participant {participant} has no {column!r} at the visit in use, and several at others "
+                    f"({listed(sorted(levels_of[participant]))}). Fill it in for that visit."
+                )
+            levels.iloc[row] = next(iter(levels_of[participant]), None)
+        return levels
+
+    def _sessions_of(self, participant: str) -> list[str]:
+        """List the sessions for which any table has a row of a participant."""
+        sessions = set()
+        for table, rows_of in zip(self.tables, self._rows_by_participant, strict=True):
+            sessions.update(session_key(table.sessions[row]) for row in rows_of.get(participant, []))
+        return sorted(sessions - {""})
+
     def variable(self, column: str, visits: Sequence[Visit]) -> pd.Series:
         """Read a confound or matching variable, as `categories` or as `numbers` does.
 

@@ -152,7 +152,9 @@ def _read_cohort(
     columns: dict[str, pd.Series | np.ndarray] = {}
     for name in variables.permutation_blocks:
         columns[tables.name(name)] = tables.categories(name, candidates)
-    for label in filter(None, [variables.families, variables.sites, *variables.fold_columns]):
+    if variables.families:
+        columns[tables.name(variables.families)] = tables.lasting_categories(variables.families, candidates, NO_NUMBER)
+    for label in filter(None, [variables.sites, *variables.fold_columns]):
         columns[tables.name(label)] = tables.categories(label, candidates, NO_NUMBER)
     for name in columns_of_terms([*variables.confounds, *other_confounds], tables.has):
         columns[tables.name(name)] = _read_confound(name, roster, learned)
