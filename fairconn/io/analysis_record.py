@@ -77,6 +77,8 @@ class PredictionRecord(StageRecord):
         The columns within which people were shuffled.
     families : int
         How many families there are, counting each unrelated person as one.
+    constant_confounds : list of str
+        The confound terms that were asked for, but are the same for everybody.
     table_notes : list of str
         Those of the notes that come from the phenotype tables, and can change while the predictions stay current.
     draws : int, optional
@@ -99,11 +101,19 @@ class PredictionRecord(StageRecord):
     regions: list[str]
     blocks: list[str]
     families: int
+    constant_confounds: list[str] = field(default_factory=list)
     table_notes: list[str] = field(default_factory=list)
     draws: int | None = None
     splits: int | None = None
     regionwise_model: str | None = None
     region_draws: int | None = None
+
+    @property
+    def removed_confounds(self) -> list[str]:
+        """The confound terms that were really taken out."""
+        if self.settings["deconfound"] == "none":
+            return []
+        return [term for term in self.settings["confounds"] if term not in self.constant_confounds]
 
 
 @dataclass(frozen=True, kw_only=True)

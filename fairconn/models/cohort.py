@@ -94,6 +94,13 @@ class Cohort:
         terms = [*self.variables.confounds, *self.other_confounds]
         return self.people[columns.term_columns(terms, self.people.columns)]
 
+    @property
+    def constant_confounds(self) -> list[str]:
+        """The confound terms whose columns have one value for everybody, so that they take nothing out."""
+        is_constant = self.confounds.nunique() == 1
+        terms = self.variables.confounds
+        return [term for term in terms if is_constant[columns.term_columns([term], self.people.columns)].all()]
+
     @cached_property
     def visits(self) -> pd.MultiIndex:
         """Each row's ID and session in their one spelling, by which other data are joined to it."""
@@ -382,8 +389,11 @@ def _first_reasons(dropped: Mapping[str, np.ndarray], n_people: int) -> pd.Categ
 
 
 def _notes(cohort: Cohort) -> tuple[str, ...]:
+    notes = []
     column = cohort.variables.families
     n_unrelated = cohort.people[column].isna().sum() if column else 0
     if n_unrelated:
-        return (f"{n_unrelated} people have no {column} and count as unrelated.",)
-    return ()
+        notes.append(f"{n_unrelated} people have no {column} and count as unrelated.")
+    for term in cohort.constant_confounds:
+        notes.append(f"The confound {term} is the same for everybody here, so it explains no difference between them.")
+    return tuple(notes)

@@ -55,3 +55,14 @@ def test_a_family_on_the_baseline_row_holds_at_follow_up(study, cohort, phenotyp
     moved = baseline[:1].assign(eventname="1_year_follow_up_y_arm_1", family="another")
     _, printed = study(*phenotypes(pd.concat([baseline, moved, follow_up])), *flags, code=65)
     assert "several at others (another, family1)" in printed
+
+
+def test_a_constant_confound_is_not_said_to_be_removed(study, cohort, phenotypes):
+    women = phenotypes(cohort.people.assign(sex="F"))
+    folder, printed = study(*women, "--confounds", "age", "sex")
+    assert "The confound sex is the same for everybody" in printed
+    assert "Confounds (age) were fitted" in (folder / "report.html").read_text()
+
+    folder, printed = study(*women, "--confounds", "sex", "--permutations", 99)
+    assert "signal is predictable (" in printed
+    assert "beyond the confounds" not in (folder / "report.html").read_text()

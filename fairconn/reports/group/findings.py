@@ -27,7 +27,7 @@ def findings_section(results: Results) -> Iterator[Block]:
     """List the findings, and say how far they reach."""
     yield Bullets(list_findings(results))
     prediction = results.prediction
-    if prediction and prediction.settings["confounds"] and prediction.draws is not None:
+    if prediction and prediction.removed_confounds and prediction.draws is not None:
         yield (
             "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured "
             "confound can produce it."
@@ -98,7 +98,7 @@ def _strategy_sentence(row: _Row) -> str:
 def _prediction_findings(results: Results, prediction: PredictionRecord, most: int) -> list[str]:
     accuracy = results.table("accuracy").sort_values(["predictable", "r"], ascending=False, kind="stable")
     tested = accuracy["p"].notna().any()
-    deconfounded = bool(prediction.settings["confounds"]) and prediction.settings["deconfound"] != "none"
+    deconfounded = bool(prediction.removed_confounds)
 
     sentences = []
     if tested and len(accuracy) > _FEW_TARGETS:

@@ -101,8 +101,8 @@ def _fitting(record: PredictionRecord) -> Iterator[str]:
         design = f"{counted(settings['repeats'], 'repeat')} of {settings['folds']} folds"
     yield f"The model was {MODELS[settings['model']]}, tested in {design}."
 
-    if settings["confounds"] and settings["deconfound"] != "none":
-        confounds = in_words(settings["confounds"])
+    if record.removed_confounds:
+        confounds = in_words(record.removed_confounds)
         deconfounded = "targets and edges" if settings["deconfound"] == "both" else "targets"
         yield f"Confounds ({confounds}) were fitted on the training rows and removed from {deconfounded}."
 

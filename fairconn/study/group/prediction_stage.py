@@ -135,6 +135,7 @@ def _record(
         settings=made_from,
         steps=[*cohort.steps, ("are in the analysis", len(cohort))],
         notes=notes,
+        constant_confounds=cohort.constant_confounds,
         table_notes=list(cohort.notes),
         source=None,
         recipe=None,
