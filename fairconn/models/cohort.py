@@ -371,7 +371,8 @@ def _type_columns(
     typed = {}
     for name in variables.targets:
         values = columns.as_quantity(QUANTITY.code(table[name]), name, coding)
-        typed[name] = pd.Series(values, table.index)
+        typed[name] = pd.Series(values, table.index, name=name)
+        columns.check_for_wild_values(typed[name], coding)
     for name in confound_columns:
         typed[name] = columns.as_covariate(table[name], coding)
     for label in (variables.families, variables.sites, *variables.fold_columns, *variables.permutation_blocks):

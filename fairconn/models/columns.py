@@ -23,6 +23,12 @@ _CATEGORY_WORDS = (
 )
 _CATEGORY_NAME = re.compile(rf"(?<![a-z])({_CATEGORY_WORDS})(?![a-z])")
 _MOST_CODES = 40
+# Up to this many values at either end are wild if they lie this many ranges of the others beyond them.
+_MOST_WILD = 3
+_WILD_RANGES = 4
+# With fewer different values, their range says too little about the next one.
+_LEAST_DISTINCT = 15
+_EVERY_VALUE = "all"
 
 
 def has_column(name: str, columns: Collection[str]) -> bool:
@@ -120,6 +126,7 @@ def as_covariate(column: pd.Series, coding: Phenotypes) -> pd.Series:
     except (TypeError, ValueError):
         raise InputError(f"Column {name!r} is under --continuous, but holds text. Leave only numbers.") from None
     numbers = as_quantity(numbers, name, coding)
+    check_for_wild_values(pd.Series(numbers, column.index, name=name), coding)
     if not is_continuous:
         check_not_category(numbers, name)
     return pd.Series(numbers, column.index, name=name)
@@ -165,6 +172,52 @@ def check_for_codes(values: np.ndarray, name: str, valid: set[str]) -> None:
             f"Column {name!r} has {listed(codes)}, far from its other values ({low:g} to {high:g}). If that means "
             f"missing, add --missing-codes {entries}. If it is real, add --valid-values {entries}."
         )
+
+
+def check_for_wild_values(column: pd.Series, coding: Phenotypes) -> None:
+    """Refuse a value, or a very few, that lie several times further from the others than these are spread.
+
+    One slipped decimal point can hide a real effect, or make a false one. The column is indexed by ID.
+    """
+    name = str(column.name)
+    valid = codes_for(name, coding.valid_values)
+    if _EVERY_VALUE in valid:
+        return
+    declared = [float(code) for code in valid if _NUMERIC_CODE.fullmatch(code)]
+    values = column[column.notna() & ~column.isin(declared)]
+    is_wild = _is_wild(values.to_numpy())
+    if not is_wild.any():
+        return
+
+    texts = [np.format_float_positional(value, trim="-") for value in values[is_wild].unique()]
+    people = [label[0] if isinstance(label, tuple) else label for label in values.index[is_wild]]
+    entries = " ".join(f"'{name}={text}'" for text in texts)
+    others = values[~is_wild]
+    raise InputError(
+        f"Column {name!r} has {listed(texts)} for {listed(people)}, far from all its other values "
+        f"({others.min():g} to {others.max():g}). Correct that; or add --missing-codes {entries}; or, if it is real, "
+        f"--valid-values {entries}."
+    )
+
+
+def _is_wild(values: np.ndarray) -> np.ndarray:
+    """Mark the values that lie far outside the core, which is all but the few lowest and the few highest."""
+    ordered = np.sort(values)
+    core = ordered[_MOST_WILD:-_MOST_WILD]
+    if len(np.unique(core)) < _LEAST_DISTINCT:
+        return np.zeros(len(values), bool)
+
+    # The core grows by each value that lies near it, so a long tail joins it step by step.
+    low = core[0]
+    high = core[-1]
+    for lower, higher in zip(ordered[_MOST_WILD - 1 :: -1], ordered[-_MOST_WILD:], strict=True):
+        reach = _WILD_RANGES * (high - low)
+        if lower >= low - reach:
+            low = lower
+        if higher <= high + reach:
+            high = higher
+    reach = _WILD_RANGES * (high - low)
+    return (values < low - reach) | (values > high + reach)
 
 
 def check_not_category(values: np.ndarray, name: str) -> None:

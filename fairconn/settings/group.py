@@ -90,7 +90,10 @@ class Phenotypes(Settings):
         (), "Values that mean missing: CODE for every column, or COLUMN=CODE for one.", "CODE"
     )
     valid_values: tuple[str, ...] = setting(
-        (), "Values that look like such codes but are real, given in the same way.", "VALUE"
+        (),
+        "Values that look like such codes or lie far out, but are real, given in the same way. COLUMN=all accepts "
+        "every far value.",
+        "VALUE",
     )
     categorical: tuple[str, ...] = setting((), "Columns whose numbers are category codes.", "COLUMN")
     continuous: tuple[str, ...] = setting((), "Columns whose whole numbers are quantities.", "COLUMN")

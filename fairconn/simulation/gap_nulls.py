@@ -63,6 +63,7 @@ def gap_draws(
         match_on=_CONFOUNDS,
         families="family",
         sites="site" if scenario.sites else None,
+        valid_values="all",
         seed=seed,
     )
     draws = []
@@ -98,6 +99,7 @@ def _predict_each_target(scenario: Scenario, cohort: TwoGroups, seed: int) -> li
             repeats=1 if scenario.sites else 4,
             folds=5,
             permutations=0,
+            valid_values="all",  # among thousands of skewed draws, some have a lone far value
             seed=seed,
         )
         results.append(result)

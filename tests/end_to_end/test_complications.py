@@ -1,6 +1,5 @@
 """Ordinary complications of a cohort, under the default settings."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -66,3 +65,17 @@ def test_a_constant_confound_is_not_said_to_be_removed(study, cohort, phenotypes
     folder, printed = study(*women, "--confounds", "sex", "--permutations", 99)
     assert "signal is predictable (" in printed
     assert "beyond the confounds" not in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("column", "value"), [("signal", 1043.5), ("signal", -950.5), ("age", 933)])
+def test_a_lone_wild_value_is_named_and_each_remedy_works(study, cohort, phenotypes, column, value):
+    people = cohort.people.copy()
+    people.loc[6, column] = value
+    flags = [*phenotypes(people), "--targets", "signal", "--confounds", "age"]
+
+    _, printed = study(*flags, code=65)
+    assert f"Column {column!r} has {value} for sub-007" in printed
+
+    for remedy, n_people in [("--missing-codes", 159), ("--valid-values", 160)]:
+        folder, _ = study(*flags, remedy, f"{column}={value}")
+        assert read_tsv(folder / "accuracy.tsv")["n"].item() == n_people

@@ -96,6 +96,11 @@ class PhenotypeTables:
         self._quality = {name: measure.to_dict() for name, measure in quality.items() if not self._in_tables(name)}
 
     @property
+    def measures(self) -> list[str]:
+        """The QC measures that stand in as columns."""
+        return list(self._quality)
+
+    @property
     def columns(self) -> list[str]:
         """The names of the tables' columns and of the QC measures, each once."""
         names = [name for table in self.tables for name in table.header if name]
@@ -188,7 +193,10 @@ class PhenotypeTables:
         Long tables often have it on the baseline row alone. A visit that lacks it takes it from the person's others.
         """
         levels = self.categories(column, visits, missing)
-        lacking = list(dict.fromkeys(visits[row].participant for row in np.flatnonzero(levels.isna())))
+        lacking_rows = np.flatnonzero(levels.isna()).tolist()
+        if not lacking_rows:
+            return levels
+        lacking = list(dict.fromkeys(visits[row].participant for row in lacking_rows))
         others = [Visit(participant, session) for participant in lacking for session in self._sessions_of(participant)]
         # They are read together with the visits, so that both have one spelling of each level.
         together = self.categories(column, [*visits, *others], missing)
@@ -198,7 +206,7 @@ class PhenotypeTables:
             if level is not None:
                 levels_of[visit.participant].add(level)
         levels = together[: len(visits)].copy()
-        for row in np.flatnonzero(levels.isna()):
+        for row in lacking_rows:
             participant = visits[row].participant
             if len(levels_of[participant]) > 1:
                 raise InputError(
@@ -210,7 +218,7 @@ class PhenotypeTables:
 
     def _sessions_of(self, participant: str) -> list[str]:
         """List the sessions for which any table has a row of a participant."""
-        sessions = set()
+        sessions: set[str] = set()
         for table, rows_of in zip(self.tables, self._rows_by_participant, strict=True):
             sessions.update(session_key(table.sessions[row]) for row in rows_of.get(participant, []))
         return sorted(sessions - {""})

@@ -184,7 +184,8 @@ def cross_predict(
     missing_codes : list of str, optional
         Values that mean missing, as ``"-9999"`` for every column or ``"FIQ=-9999"`` for one.
     valid_values : list of str, optional
-        Values that look like such codes but are real, given in the same way.
+        Values that look like such codes or lie far out, but are real, given in the same way. ``"FIQ=all"`` accepts
+        every far value of a column.
     n_jobs : int, optional
         The number of worker processes; -1 uses every core. It changes no result.
 

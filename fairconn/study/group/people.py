@@ -164,9 +164,13 @@ def _read_cohort(
         elif tables.has(name):  # it keeps the name that the predictions give it
             columns[name] = tables.numbers(name, candidates)
 
-    # Measured QC and the quantities of a saved model are known to be no category codes.
+    # Measured QC and the quantities of a saved model are no category codes, and nobody has mistyped a measure.
     quantities = [*QUALITY_MEASURES, *(set(learned.columns) - set(learned.levels) if learned else ())]
-    coding = replace(tables.settings, continuous=(*tables.settings.continuous, *quantities))
+    coding = replace(
+        tables.settings,
+        continuous=(*tables.settings.continuous, *quantities),
+        valid_values=(*tables.settings.valid_values, *(f"{name}=all" for name in tables.measures)),
+    )
     cohort = make_cohort(
         roster.table(columns),
         variables,

@@ -20,7 +20,7 @@ def test_no_target_reaches_its_own_or_a_relatives_prediction(cohort, edges, vari
     options = {"confounds": people[["age", "site"]], "families": people["family"]} | QUICK | variant
 
     before = cross_predict(edges, targets, **options).predictions
-    after = cross_predict(edges, changed, **options).predictions
+    after = cross_predict(edges, changed, valid_values="signal=all", **options).predictions
 
     relatives = before["participant_id"].isin(people.index[in_largest_family])
     assert relatives.sum() > 1
