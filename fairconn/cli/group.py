@@ -61,7 +61,7 @@ def _do_work(plan: GroupPlan) -> list[Failure]:
         print(notice, flush=True)
     with scratch_folder(plan.work_dir) as scratch:
         workflow = init_planned_group_wf(hand_over(plan, stages, work, scratch, owner="command"), work, jobs)
-        return list(run_with_progress(workflow, plan.settings.execution, "Group").values())
+        return list(run_with_progress(workflow, plan.settings.execution, "Group", jobs.n_blocks).values())
 
 
 def _summarise(plan: GroupPlan) -> None:

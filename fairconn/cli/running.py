@@ -44,10 +44,12 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[], None]]:
         yield count_step
 
 
-def run_with_progress(workflow: Workflow, execution: Execution, description: str) -> dict[str, Failure]:
+def run_with_progress(
+    workflow: Workflow, execution: Execution, description: str, n_blocks: int = 0
+) -> dict[str, Failure]:
     """Run a workflow, and return the failure of each node that failed, by the node's name."""
     for name in ("nipype", "nipype.workflow", "nipype.interface", "nipype.utils"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     steps = [name for name in workflow.list_node_names() if not name.endswith(("inputnode", "outputnode"))]
     with progress_bar(description, len(steps)) as count_step:
-        return run_workflow(workflow, execution, count_step)
+        return run_workflow(workflow, execution, count_step, n_blocks)

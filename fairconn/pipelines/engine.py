@@ -19,7 +19,8 @@ from fairconn.study.work import private_folder, scratch_folder
 from fairconn.study.workers import CAN_FORK
 
 _CLUSTER_POLL_SECONDS = 0.5
-_LOCAL_POLL_SECONDS = 0.01
+_SHORT_JOB_POLL_SECONDS = 0.012
+_LONG_JOB_POLL_SECONDS = 0.05
 # Each poll looks at every node, so a large workflow is polled less often.
 _POLL_SECONDS_PER_NODE = 5e-5
 
@@ -65,10 +66,13 @@ def _read_plugin_file(path: Path) -> Plugin:
     return plugin
 
 
-def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable[[], None]) -> dict[str, Failure]:
+def run_workflow(
+    workflow: Workflow, execution: Execution, on_node_end: Callable[[], None], n_blocks: int = 0
+) -> dict[str, Failure]:
     """Run every node that can run, in a new scratch folder, so that nothing comes from Nipype's cache.
 
     If a worker is killed, the nodes that were running fail, and those that had not started never run.
+    `n_blocks` counts the blocks of fits in the workflow, which tells how long it will take.
 
     Returns
     -------
@@ -85,7 +89,7 @@ def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable
         "crashfile_format": "txt",
         "create_report": False,
         "remove_unnecessary_outputs": False,
-        "poll_sleep_duration": _poll_seconds(workflow, execution),
+        "poll_sleep_duration": _poll_seconds(workflow, execution, n_blocks),
     }
     os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
     with scratch_folder(execution.work_dir) as scratch:
@@ -103,10 +107,13 @@ def run_workflow(workflow: Workflow, execution: Execution, on_node_end: Callable
     return watcher.failures
 
 
-def _poll_seconds(workflow: Workflow, execution: Execution) -> float:
+def _poll_seconds(workflow: Workflow, execution: Execution, n_blocks: int) -> float:
     if execution.use_plugin:
         return _CLUSTER_POLL_SECONDS
-    return max(_LOCAL_POLL_SECONDS, _POLL_SECONDS_PER_NODE * len(workflow.list_node_names()))
+    # Each poll takes a millisecond of CPU from the workers, and each node waits half an interval to start.
+    # Their sum is least at an interval that grows with the square root of the work.
+    for_work = min(_SHORT_JOB_POLL_SECONDS * max(n_blocks, 1) ** 0.5, _LONG_JOB_POLL_SECONDS)
+    return max(for_work, _POLL_SECONDS_PER_NODE * len(workflow.list_node_names()))
 
 
 class _Watcher:

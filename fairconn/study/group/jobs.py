@@ -12,7 +12,7 @@ from fairconn.study.group.store import list_fit_tasks
 from fairconn.study.group.work import Work
 
 # Each job opens the study anew. A few for each CPU keep all busy to the end, and show the progress.
-_JOBS_PER_CPU = 4
+_JOBS_PER_CPU = 8
 _USUAL_GB = 0.5
 
 
@@ -30,6 +30,8 @@ class Jobs:
         The CPUs that those two nodes ask the plugin for.
     memory_gb : float
         The memory that each fitting node asks the plugin for.
+    n_blocks : int
+        The blocks of fits that the nodes share, each of a second or so.
     """
 
     fit: int
@@ -37,6 +39,7 @@ class Jobs:
     cpus: int
     reserved_cpus: int
     memory_gb: float = _USUAL_GB
+    n_blocks: int = 0
 
 
 def size_jobs(plan: GroupPlan, work: Work) -> Jobs:
@@ -55,4 +58,11 @@ def size_jobs(plan: GroupPlan, work: Work) -> Jobs:
     most = MOST_BLOCKS if settings.execution.use_plugin else _JOBS_PER_CPU * cpus
     # The shared arrays count once, spread over the workers that could run at a time.
     memory_gb = size.worker_gb + size.shared_gb / cpus
-    return Jobs(min(n_fits, most), min(n_retrainings, most), cpus, cpus, memory_gb)
+    return Jobs(
+        fit=min(n_fits, most),
+        retrain=min(n_retrainings, most),
+        cpus=cpus,
+        reserved_cpus=cpus,
+        memory_gb=memory_gb,
+        n_blocks=n_fits if work.fit else n_retrainings,
+    )
