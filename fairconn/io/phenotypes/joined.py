@@ -194,10 +194,11 @@ class PhenotypeTables:
         """
         levels = self.categories(column, visits, missing)
         lacking_rows = np.flatnonzero(levels.isna()).tolist()
-        if not lacking_rows:
-            return levels
         lacking = list(dict.fromkeys(visits[row].participant for row in lacking_rows))
         others = [Visit(participant, session) for participant in lacking for session in self._sessions_of(participant)]
+        if not others:
+            return levels
+
         # They are read together with the visits, so that both have one spelling of each level.
         together = self.categories(column, [*visits, *others], missing)
 
