@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 
 from tests.helpers import read_tsv
 
@@ -67,3 +67,16 @@ def cluster_robust_effect(outcome, focal, covariates, families):
             "p": 2 * null.sf(abs(estimate)),
         }
     )
+
+
+def centred(values, train):
+    return values - values[train].mean(axis=0)
+
+
+def strongest_edges(edges, target, count):
+    r = stats.pearsonr(edges, target[:, None], axis=0).statistic
+    return np.argsort(-np.abs(r))[:count]
+
+
+def least_squares(edges, target, train, test):
+    return LinearRegression().fit(edges[train].astype(float), centred(target, train)[train]).predict(edges[test])

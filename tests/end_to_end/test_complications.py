@@ -3,20 +3,9 @@
 import pandas as pd
 import pytest
 
-from tests import scans
 from tests.helpers import read_tsv, run
 
 COMPARE = ("--compare", "group", "B", "A")
-
-
-@pytest.fixture
-def phenotypes(tmp_path):
-    """Save a changed table of people, and give the flags that read it."""
-
-    def phenotypes(people):
-        return "--phenotypes", scans.save_table(tmp_path / "people.tsv", people)
-
-    return phenotypes
 
 
 @pytest.mark.parametrize("n_few", [1, 4, 5])
