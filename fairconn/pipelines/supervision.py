@@ -9,6 +9,7 @@ from functools import cache
 from fairconn.study.workers import end_with_parent
 
 _POOL_LOG = logging.getLogger("concurrent.futures")
+_REPEAT_SECONDS = 0.5
 
 
 class WorkerLost(BaseException):
@@ -42,11 +43,13 @@ class Supervision:
             self._earlier_handlers[signal.SIGINT] = signal.signal(signal.SIGINT, self._on_interrupt)
         # The filter stays after the run, since a broken pool goes on logging for a moment. The next run replaces it.
         _POOL_LOG.filters = [self._take_record]
+        _POOL_LOG.disabled = False  # `logging.config` disables every logger that it is not told about
         self._is_running = True
 
     def __exit__(self, *error: object) -> None:
         """Stop the workers that Nipype leaves behind when a run ends early."""
         self._is_running = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
         for worker in set(multiprocessing.active_children()) - self._earlier_children:
             worker.kill()
             worker.join()
@@ -66,7 +69,9 @@ class Supervision:
         return False
 
     def _on_lost_worker(self, number: int, frame: object) -> None:
-        if self._is_running:
+        if self._is_running and isinstance(self._stop, WorkerLost):
+            # Python ignores an exception that is raised inside a finaliser, so the signal repeats until the run ends.
+            signal.setitimer(signal.ITIMER_REAL, _REPEAT_SECONDS)
             self.check()
 
     def _on_interrupt(self, number: int, frame: object) -> None:

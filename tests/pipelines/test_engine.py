@@ -1,14 +1,18 @@
 """Failures come back as data under Nipype's own plugins, and no run waits for ever."""
 
+import logging
 import os
 import shutil
 import signal
+import time
+from contextlib import suppress
 
 import pytest
 
 from fairconn.errors import MissingInputError
 from fairconn.interfaces.base import Step, VersionedInputSpec
 from fairconn.pipelines.engine import run_workflow
+from fairconn.pipelines.supervision import Supervision, WorkerLost
 from fairconn.settings.common import Execution
 
 from nipype import Node, Workflow  # isort: skip
@@ -53,3 +57,17 @@ def test_a_killed_worker_ends_the_run(tmp_path):
 @pytest.mark.parametrize("nprocs", [1, 2])
 def test_a_work_folder_that_is_deleted_under_a_node_ends_the_run(tmp_path, nprocs):
     assert "again" in failures_of(["purge"], tmp_path, nprocs)["purge"].message
+
+
+def test_a_lost_worker_is_noticed_after_a_library_has_disabled_the_loggers(tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("concurrent.futures"), "disabled", True)
+    assert "lack of memory" in failures_of(["die"], tmp_path, 2)["die"].message
+
+
+def test_a_lost_worker_is_raised_again_if_it_was_ignored():
+    """Python ignores an exception that a signal raises inside a finaliser."""
+    with pytest.raises(WorkerLost), Supervision():
+        with suppress(WorkerLost):
+            logging.getLogger("concurrent.futures").error("lost", exc_info=OSError())
+            time.sleep(0.1)
+        time.sleep(3)
