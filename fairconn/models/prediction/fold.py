@@ -13,7 +13,7 @@ from fairconn.settings.group import Prediction
 
 # The inner folds of a model that is refitted to be tuned, unless the settings give a number.
 REFITTED_INNER_FOLDS = 5
-# Directions of the confounds that are weaker than this share of the strongest count as redundant.
+# Directions of the confounds that are weaker than this, on a unit scale, count as redundant.
 _RANK_TOLERANCE = 1e-9
 # Joined to the study's seed, so that the inner folds have random numbers of their own.
 _INNER_FOLD_STREAM = 3
@@ -76,11 +76,36 @@ class Problem:
         return np.array([self.confounds.T @ draws for draws in self.shuffled])
 
 
+def _whitening(confounds: np.ndarray, train: np.ndarray, constant_only: bool = False) -> np.ndarray:
+    """Return the (1 + n_terms, rank) matrix T for which the confounds' C T is orthonormal on the training rows.
+
+    Every level of a category has a column, so many sets of effects b fit the training people equally well. They differ
+    for a level that is absent from training. T picks the set with the least sum of n_l b_l^2 over the levels, with the
+    constant free. In that set the training people's effects average 0, and an absent level has the effect 0.
+    """
+    n_train = len(train)
+    constant = np.zeros((confounds.shape[1], 1))
+    constant[0] = 1 / np.sqrt(n_train)
+    if constant_only or confounds.shape[1] == 1:
+        return constant
+
+    # Less its lowest value, a level's column is 0 outside the level, so its length is proportional to sqrt(n_l).
+    terms = confounds[train, 1:]
+    lengths = np.linalg.norm(terms - confounds[:, 1:].min(axis=0), axis=0)
+    scale = 1 / np.where(np.ptp(terms, axis=0) > 0, lengths, np.inf)
+    means = terms.mean(axis=0)
+    _, singular_values, directions = np.linalg.svd((terms - means) * scale, full_matrices=False)
+    kept = singular_values > _RANK_TOLERANCE
+    slopes = scale[:, None] * directions[kept].T / singular_values[kept]
+    return np.hstack([constant, np.vstack([-means @ slopes, slopes])])
+
+
 class Fold:
     """Training and test people, and their targets with the confounds taken out.
 
     The confounds C are rotated to a basis B = C T that is orthonormal on the training rows. A target
-    that every training person has is then deconfounded as y - B B_train' y_train.
+    that every training person has is then deconfounded as y - B B_train' y_train. A level of a confound that
+    no training person has takes the training people's average effect.
 
     Parameters
     ----------
@@ -125,9 +150,9 @@ class Fold:
         self.present = ~np.isnan(self._raw_targets[: self.n_train])
 
         deconfound = problem.settings.deconfound
-        self.to_basis = self._whitening(constant_only=deconfound == "none")
+        self.to_basis = _whitening(problem.confounds, train, constant_only=deconfound == "none")
         if deconfound == "target":
-            self.edges_to_basis = self._whitening(constant_only=True)
+            self.edges_to_basis = _whitening(problem.confounds, train, constant_only=True)
         else:
             self.edges_to_basis = self.to_basis
         self.basis = problem.confounds[self.rows] @ self.to_basis
@@ -139,26 +164,27 @@ class Fold:
         """Return the fold in which everybody trains and nobody is tested."""
         return cls(problem, np.arange(problem.n_people), np.empty(0, int))
 
-    def _whitening(self, constant_only: bool) -> np.ndarray:
-        """Return T = V / s, from the singular value decomposition U s V' of the training confounds."""
-        confounds = self.problem.confounds[self.train].astype(float, copy=False)
-        if constant_only:
-            confounds[:, 1:] *= 0
-        _, singular_values, directions = np.linalg.svd(confounds, full_matrices=False)
-        kept = singular_values > _RANK_TOLERANCE * singular_values[0]
-        return directions[kept].T / singular_values[kept]
-
     def _normal_inverse(self, target: int) -> np.ndarray:
         """Return (B' B)^-1 over the training people who have a target. It is the identity only if all do."""
         present = self.present[:, target]
         pattern = present.tobytes()
         if pattern not in self._inverses:
-            if present.all():
-                self._inverses[pattern] = np.eye(self.basis.shape[1])
-            else:
-                basis = self.basis[: self.n_train][present]
-                self._inverses[pattern] = np.linalg.pinv(basis.T @ basis, _RANK_TOLERANCE, hermitian=True)
+            self._inverses[pattern] = self._invert_over(present)
         return self._inverses[pattern]
+
+    def _invert_over(self, present: np.ndarray) -> np.ndarray:
+        basis = self.basis[: self.n_train]
+        if present.all():
+            return np.eye(basis.shape[1])
+        eigenvalues, vectors = np.linalg.eigh(basis[present].T @ basis[present])
+        if eigenvalues[0] > _RANK_TOLERANCE * eigenvalues[-1]:
+            return (vectors / eigenvalues) @ vectors.T
+
+        # Nobody in some level has the target. With T whitening these people alone, M = B' C T writes their basis in
+        # terms of B, and M M' is the generalised inverse that gives that level the average effect.
+        confounds = self.problem.confounds
+        in_basis = basis.T @ confounds[self.train] @ _whitening(confounds, self.train[present])
+        return in_basis @ in_basis.T
 
     def confound_operator(self, target: int) -> np.ndarray:
         """Return the (rank, n_train) matrix that takes a target to its slopes on `basis`.
