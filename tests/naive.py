@@ -97,3 +97,10 @@ def kernel_ridge(kernel, y, train, test, penalty, weights=None):
     inverse = np.linalg.inv(kernel[np.ix_(train, train)] + penalty * np.diag(1 / weights))
     intercept = ones @ inverse @ y[train] / (ones @ inverse @ ones)
     return kernel[np.ix_(test, train)] @ inverse @ (y[train] - intercept) + intercept
+
+
+def natural_spline(x, knots):
+    """SciPy's natural cubic splines through each knot but the first, continued as straight lines."""
+    splines = interpolate.CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    inside = np.clip(x, knots[0], knots[-1])
+    return splines(inside) + (x - inside)[:, None] * splines(inside, 1)

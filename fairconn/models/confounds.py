@@ -1,8 +1,8 @@
-"""Confounds as a matrix: columns, powers such as `age^2`, and products such as `sex:age`."""
+"""Confounds as a matrix: columns and their splines, powers such as `age^2`, and products such as `sex:age`."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairconn.errors import InputError, UsageError, suggest
 from fairconn.models.spelling import find_level
+from fairconn.models.splines import count_knots, place_knots, spline_basis
 
 _POWER = re.compile(r"(?P<column>.*)\^(?P<power>[2-9])", re.DOTALL)
 
@@ -79,26 +80,51 @@ class ConfoundCoding:
         The levels of each categorical column.
     centre, spread : list of float
         The cohort's mean and standard deviation of each column of the matrix, after the constant.
+    knots : dict from str to list of float
+        The knots of each quantity that enters as a spline. Inside a power or a product, it enters as it is.
     """
 
     terms: Sequence[Term]
     levels: dict[str, list[str]]
     centre: list[float]
     spread: list[float]
+    knots: dict[str, list[float]] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, terms: Sequence[str]) -> Self:
-        """Learn the coding of some terms, such as ``["age", "sex", "sex:age^2"]``, from a cohort's table."""
+    def learn(
+        cls,
+        table: pd.DataFrame,
+        terms: Sequence[str],
+        *,
+        splines: bool = False,
+        training_sets: Sequence[np.ndarray] = (),
+    ) -> Self:
+        """Learn the coding of some terms from a cohort's table.
+
+        Parameters
+        ----------
+        table : DataFrame
+        terms : sequence of str
+            Such as ``["age", "sex", "sex:age^2"]``.
+        splines : bool, default False
+            Whether a quantity that is a term by itself becomes a natural cubic spline.
+        training_sets : sequence of ndarray of int, optional
+            The rows that each fit will train on, where these are no random samples of the cohort.
+        """
         parsed = [parse_term(term, table.columns.__contains__) for term in terms]
         columns = _columns_of(parsed)
         _require_complete(table, columns)
         levels = {name: sorted(set(table[name].astype(str))) for name in columns if is_categorical(table[name])}
         _refuse_powers_of_categories(parsed, levels)
+        knots = {}
+        if splines:
+            quantities = [name for name in columns if name not in levels and [Factor(name, 1)] in parsed]
+            knots = _learn_knots(table[quantities], list(training_sets) or [np.arange(len(table))])
 
-        values = _expand(table, parsed, levels)
+        values = np.column_stack([np.empty((len(table), 0)), *_expand(table, parsed, levels, knots)])
         varies = np.ptp(values, axis=0) != 0
         spread = np.where(varies, values.std(axis=0), 1)
-        return cls(parsed, levels, values.mean(axis=0).tolist(), spread.tolist())
+        return cls(parsed, levels, values.mean(axis=0).tolist(), spread.tolist(), knots)
 
     @property
     def columns(self) -> list[str]:
@@ -111,24 +137,56 @@ class ConfoundCoding:
         Every level of a category has a column, so none is a baseline.
         """
         _require_complete(table, self.columns)
-        standardised = (_expand(table, self.terms, self.levels) - self.centre) / self.spread
-        return np.column_stack([np.ones(len(table)), standardised])
+        values = np.column_stack([np.ones(len(table)), *_expand(table, self.terms, self.levels, self.knots)])
+        values[:, 1:] -= self.centre
+        values[:, 1:] /= self.spread
+        return values
+
+    def without_last(self, categories: Sequence[str]) -> "ConfoundCoding":
+        """Drop the last terms, which are these categories. The matrix keeps its first columns as they are."""
+        n_columns = len(self.centre) - sum(len(self.levels[name]) for name in categories)
+        return ConfoundCoding(
+            terms=self.terms[: len(self.terms) - len(categories)],
+            levels={name: levels for name, levels in self.levels.items() if name not in categories},
+            centre=self.centre[:n_columns],
+            spread=self.spread[:n_columns],
+            knots=self.knots,
+        )
 
 
-def _expand(table: pd.DataFrame, terms: Sequence[Term], levels: dict[str, list[str]]) -> np.ndarray:
-    """Return the terms' values side by side. A product has a column for each combination of its factors' columns."""
-    n_people = len(table)
-    blocks = [np.empty((n_people, 0))]
+def _learn_knots(quantities: pd.DataFrame, training_sets: list[np.ndarray]) -> dict[str, list[float]]:
+    """Place the knots of each column that has enough different values for a curve."""
+    curved = {name: column.to_numpy(float) for name, column in quantities.items() if column.nunique() > 2}
+    n_knots = count_knots(len(quantities), len(curved))
+    knots = {name: place_knots(values, n_knots, training_sets) for name, values in curved.items()}
+    return {name: positions for name, positions in knots.items() if positions}
+
+
+def _expand(
+    table: pd.DataFrame, terms: Sequence[Term], levels: dict[str, list[str]], knots: dict[str, list[float]]
+) -> list[np.ndarray]:
+    """Return each term's columns."""
+    blocks = []
     for term in terms:
-        product = np.ones((n_people, 1))
-        for column, power in term:
-            if column in levels:
-                values = _indicators(table[column], levels[column])
-            else:
-                values = table[column].to_numpy(float)[:, None] ** power
-            product = (product[:, :, None] * values[:, None]).reshape(n_people, product.shape[1] * values.shape[1])
-        blocks.append(product)
-    return np.column_stack(blocks)
+        column, power = term[0]
+        if len(term) == 1 and power == 1 and column in knots:
+            blocks.append(spline_basis(table[column].to_numpy(float), knots[column]))
+        else:
+            blocks.append(_product(table, term, levels))
+    return blocks
+
+
+def _product(table: pd.DataFrame, term: Term, levels: dict[str, list[str]]) -> np.ndarray:
+    """Multiply a term's factors. The product has a column for each combination of their columns."""
+    n_people = len(table)
+    product = np.ones((n_people, 1))
+    for column, power in term:
+        if column in levels:
+            values = _indicators(table[column], levels[column])
+        else:
+            values = table[column].to_numpy(float)[:, None] ** power
+        product = (product[:, :, None] * values[:, None]).reshape(n_people, product.shape[1] * values.shape[1])
+    return product
 
 
 def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
