@@ -22,7 +22,7 @@ _HELD_OUT_SHARE = 0.3
 
 
 class Split(NamedTuple):
-    """One test fold. Everybody who is not tested trains.
+    """One test fold. Everybody else trains, but for the relatives of those who are tested.
 
     Attributes
     ----------
@@ -53,9 +53,24 @@ def fuse(*labelings: np.ndarray) -> np.ndarray:
         _, first, label_of = np.unique(labels, return_index=True, return_inverse=True)
         first_with_label.append(first[label_of])
     people = np.tile(np.arange(n_people), len(labelings))
-    links = sparse.coo_array((np.ones(len(people)), (people, np.concatenate(first_with_label))), (n_people, n_people))
+    return link(n_people, people, np.concatenate(first_with_label))
+
+
+def link(n_people: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return codes under which each of some people is together with their partner in `second`, also through others."""
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), (n_people, n_people))
     _, components = sparse.csgraph.connected_components(links, directed=False)
     return components
+
+
+def rows_to_train_on(split: Split, families: np.ndarray) -> np.ndarray:
+    """Return the rows of everybody who is neither tested nor related to somebody who is.
+
+    Random folds hold whole families. A held-out site may have people whose relatives were scanned elsewhere.
+    """
+    is_tested = np.zeros(families.max() + 1, bool)
+    is_tested[families[split.test]] = True
+    return np.flatnonzero(~is_tested[families])
 
 
 def assign_folds(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -123,10 +138,7 @@ def site_splits(sites: np.ndarray, n_sets: int, held_out: int | None, seed: int)
     """Merge the sites into sets, and test on every choice of `held_out` sets. Each choice is a repeat."""
     n_sites = len(np.unique(sites))
     if n_sites < 2:
-        raise InputError(
-            "--sites needs two sites that no family joins, and there is one. Leave out the families that span sites, "
-            "or give the site column under --confounds instead."
-        )
+        raise InputError("--sites needs two sites, and there is one. Leave out --sites, or check its column.")
     n_sets, held_out = site_design(n_sites, n_sets, held_out)
     if held_out >= n_sets or comb(n_sets, held_out) > MOST_SPLITS:
         raise UsageError(
