@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+# A p or q up to this is significant.
+ALPHA = 0.05
 # A draw this close to the observed value differs from it by round-off alone.
 _TIE = 1e-7
 # Singular values and eigenvalues of matrices on a unit scale count as zero below this.
@@ -35,6 +37,11 @@ def fdr(p: np.ndarray) -> np.ndarray:
     q = np.full(len(p), np.nan)
     q[largest_first] = np.minimum.accumulate(p[largest_first] * len(tested) / ranks)
     return q
+
+
+def draws_to_decide(n_tests: int) -> int:
+    """Count the draws with which one test that no draw reaches has a q of under half of `ALPHA`, among so many."""
+    return round(2 * n_tests / ALPHA)
 
 
 def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
@@ -104,15 +111,15 @@ def family_inflation(differences: np.ndarray, focal_families: np.ndarray, refere
     both_families = focal_families * (reference_families.max() + 1) + reference_families
     independent = (centred**2).sum(axis=0)
     clustered = (
-        _clustered_squares(centred, focal_families)
-        + _clustered_squares(centred, reference_families)
-        - _clustered_squares(centred, both_families)
+        clustered_squares(centred, focal_families)
+        + clustered_squares(centred, reference_families)
+        - clustered_squares(centred, both_families)
     )
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.sqrt(np.fmax(clustered / independent, 1))
 
 
-def _clustered_squares(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def clustered_squares(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Add up the rows of each cluster, and sum the squares of these totals."""
     order = np.argsort(clusters, kind="stable")
     starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
@@ -169,6 +176,67 @@ class Effect(NamedTuple):
         return t * self.error
 
 
+class GroupDesign(NamedTuple):
+    """A regression on a group's indicator and some covariates. Every row is multiplied by the root of its weight.
+
+    Attributes
+    ----------
+    in_group : boolean array of shape (n_people,)
+    root_weights : array of shape (n_people,)
+    contrast : array of shape (n_people,)
+        What the intercept and the covariates leave of the indicator.
+    basis : array of shape (n_people, rank)
+        An orthonormal basis of the whole design. Its last column is the contrast's direction.
+    """
+
+    in_group: np.ndarray
+    root_weights: np.ndarray
+    contrast: np.ndarray
+    basis: np.ndarray
+
+    @classmethod
+    def of(
+        cls, in_group: np.ndarray, covariates: np.ndarray, weights: np.ndarray | None = None
+    ) -> "GroupDesign | None":
+        """Build the design from (n_people, n_covariates) covariates, which have no intercept and may be collinear.
+
+        Returns None where they determine the group, or leave under five residual degrees of freedom.
+        """
+        root_weights = np.ones(len(in_group)) if weights is None else np.sqrt(weights)
+        varying = covariates[:, np.ptp(covariates, axis=0) > 0]
+        centred = varying - varying.mean(axis=0)
+        covariate_basis = orthonormal_basis(np.column_stack([root_weights, root_weights[:, None] * centred]))
+        contrast = root_weights * in_group
+        contrast -= covariate_basis @ (covariate_basis.T @ contrast)
+        contrast_norm = np.linalg.norm(contrast)
+        residual_freedom = len(in_group) - covariate_basis.shape[1] - 1
+        if contrast_norm < _LEAST_CONTRAST or residual_freedom < _LEAST_RESIDUAL_FREEDOM:
+            return None
+        return cls(in_group, root_weights, contrast, np.column_stack([covariate_basis, contrast / contrast_norm]))
+
+    def effect(self, outcomes: np.ndarray, families: np.ndarray) -> Effect:
+        """Estimate the group's effect on each of (n_people, n_outcomes) outcomes, with errors that allow for relatives.
+
+        Let c be the contrast, H the hat matrix of the whole design, and e = (I - H) y the residuals. Then::
+
+            estimate = c'y / c'c
+            error^2  = sum over families f of (c_f' (I - H_ff)^(-1/2) e_f)^2 / (c'c)^2
+
+        This error is the cluster-robust CR2 estimator of Bell and McCaffrey (2002), with each family as a cluster.
+        The degrees of freedom are the number of families in the smaller group, minus one.
+        """
+        weighted = self.root_weights[:, None] * outcomes
+        residuals = weighted - self.basis @ (self.basis.T @ weighted)
+        variance = _cr2_variance(self.contrast, self.basis, residuals, families)
+        n_families = min(len(np.unique(families[self.in_group])), len(np.unique(families[~self.in_group])))
+        contrast_squares = self.contrast @ self.contrast
+        return Effect(
+            estimate=self.contrast @ weighted / contrast_squares,
+            error=np.sqrt(variance) / contrast_squares,
+            freedom=n_families - 1,
+        )
+
+
 def group_effect(
     outcomes: np.ndarray,
     in_group: np.ndarray,
@@ -176,50 +244,9 @@ def group_effect(
     families: np.ndarray,
     weights: np.ndarray,
 ) -> Effect | None:
-    """Regress each outcome on the group and the covariates, with errors that allow for relatives.
-
-    Every row is multiplied by the root of its weight. Let c be what the intercept and the covariates leave of the
-    group's indicator, H the hat matrix of the whole design, and e = (I - H) y the residuals. Then::
-
-        estimate = c'y / c'c
-        error^2  = sum over families f of (c_f' (I - H_ff)^(-1/2) e_f)^2 / (c'c)^2
-
-    This error is the cluster-robust CR2 estimator of Bell and McCaffrey (2002), with each family as a cluster.
-    The degrees of freedom are the number of families in the smaller group, minus one.
-
-    Parameters
-    ----------
-    outcomes : array of shape (n_people, n_outcomes)
-    in_group : boolean array of shape (n_people,)
-    covariates : array of shape (n_people, n_covariates)
-        Without an intercept. They may be collinear.
-    families, weights : arrays of shape (n_people,)
-
-    Returns
-    -------
-    Effect or None
-        None where the covariates determine the group, or leave under five residual degrees of freedom.
-    """
-    root_weights = np.sqrt(weights)
-    centred = covariates - covariates.mean(axis=0)
-    covariate_basis = orthonormal_basis(np.column_stack([root_weights, root_weights[:, None] * centred]))
-    contrast = root_weights * in_group
-    contrast -= covariate_basis @ (covariate_basis.T @ contrast)
-    contrast_norm = np.linalg.norm(contrast)
-    residual_freedom = len(outcomes) - covariate_basis.shape[1] - 1
-    if contrast_norm < _LEAST_CONTRAST or residual_freedom < _LEAST_RESIDUAL_FREEDOM:
-        return None
-
-    basis = np.column_stack([covariate_basis, contrast / contrast_norm])
-    weighted = root_weights[:, None] * outcomes
-    residuals = weighted - basis @ (basis.T @ weighted)
-    variance = _cr2_variance(contrast, basis, residuals, families)
-    n_families = min(len(np.unique(families[in_group])), len(np.unique(families[~in_group])))
-    return Effect(
-        estimate=contrast @ weighted / contrast_norm**2,
-        error=np.sqrt(variance) / contrast_norm**2,
-        freedom=n_families - 1,
-    )
+    """Regress each outcome on the group and the covariates, as `GroupDesign` describes; None where it cannot be."""
+    design = GroupDesign.of(in_group, covariates, weights)
+    return None if design is None else design.effect(outcomes, families)
 
 
 def _cr2_variance(contrast: np.ndarray, basis: np.ndarray, residuals: np.ndarray, families: np.ndarray) -> np.ndarray:

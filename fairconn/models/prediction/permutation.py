@@ -43,14 +43,18 @@ class Shuffler:
     draws : int
         The number of shuffles.
     seed : int
+    batch : int, optional
+        Each batch of one seed has other shuffles.
     """
 
-    def __init__(self, families: np.ndarray, kinds: np.ndarray, persons: np.ndarray, draws: int, seed: int) -> None:
+    def __init__(
+        self, families: np.ndarray, kinds: np.ndarray, persons: np.ndarray, draws: int, seed: int, batch: int = 0
+    ) -> None:
         self.families = families
         self.kinds = kinds
         self.persons = persons
         self.n_draws = draws
-        rng = np.random.default_rng([seed, _SHUFFLE_STREAM])
+        rng = np.random.default_rng([seed, _SHUFFLE_STREAM, batch])
         self.family_keys = rng.random((draws, families.max() + 1), np.float32)
         self.person_keys = rng.random((draws, persons.max() + 1), np.float32)
 
