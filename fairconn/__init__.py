@@ -4,4 +4,4 @@
 `fairconn.connectome` the numerics of denoising. The command is ``fairconn --help``.
 """
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0.dev1"

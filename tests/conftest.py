@@ -4,6 +4,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", NIPYPE_NO_ET="1
 
 import shutil
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -43,12 +44,23 @@ def dataset(cohort, tmp_path_factory):
     return folder
 
 
+def _has_a_site(flags):
+    if "--phenotypes" not in flags:
+        return True
+    table = Path(flags[flags.index("--phenotypes") + 1])
+    return table.is_file() and b"\tsite\t" in table.read_bytes().replace(b",", b"\t")
+
+
 @pytest.fixture
 def study(dataset, tmp_path):
-    """Run a quick group level on the cohort. Returns the analysis's folder, and what was printed."""
+    """Run a quick group level on the cohort. Returns the analysis's folder, and what was printed.
+
+    The cohort's family and site are used only where the flags name them, and lookalikes are not sought. With
+    `plain=False` the defaults hold.
+    """
     numbers = count()
 
-    def study(*flags, code=0, out=None, root=dataset):
+    def study(*flags, code=0, out=None, root=dataset, plain=True):
         out = out or tmp_path / f"out{next(numbers)}"
         defaults = {"--targets": ["signal", "gap"], "--repeats": [1], "--folds": [4], "--permutations": [0]}
         if "--predictions" in flags or "--apply-model" in flags or "--config" in flags:
@@ -57,6 +69,12 @@ def study(dataset, tmp_path):
             defaults.pop("--folds", None)
         if root == dataset and not {"--connectomes", "--timeseries", "--predictions"} & set(flags):
             defaults["--connectomes"] = [dataset / "connectomes.npz"]
+        if plain and root == dataset and "--config" not in flags:
+            defaults["--families"] = ["none"]
+            if "--predictions" not in flags:
+                defaults["--lookalikes"] = ["unrelated"]
+            if "site" not in flags and _has_a_site(flags):
+                defaults["--unadjusted"] = ["site"]
         more = [word for flag, values in defaults.items() if flag not in flags for word in (flag, *values)]
         return out / "group/main", run(root, out, "group", *flags, *more, code=code)
 

@@ -42,6 +42,9 @@ _TEXT_COLUMNS = (
     "trained_on",
     "reason",
     "same_scan_as",
+    "looks_like",
+    "column",
+    "group",
 )
 
 

@@ -81,6 +81,12 @@ class PredictionRecord(StageRecord):
         The confound terms that were asked for, but are the same for everybody.
     table_notes : list of str
         Those of the notes that come from the phenotype tables, and can change while the predictions stay current.
+    unasked : list of str
+        The columns that were used as the families or as confounds because of their names.
+    splines : dict
+        The number of knots of each confound that entered as a spline.
+    lookalikes : int
+        How many scans look like another's, and were counted as related for that.
     draws : int, optional
         The permutations of the whole-brain test. Ready-made predictions have none.
     splits : int, optional
@@ -103,6 +109,9 @@ class PredictionRecord(StageRecord):
     families: int
     constant_confounds: list[str] = field(default_factory=list)
     table_notes: list[str] = field(default_factory=list)
+    unasked: list[str] = field(default_factory=list)
+    splines: dict[str, int] = field(default_factory=dict)
+    lookalikes: int = 0
     draws: int | None = None
     splits: int | None = None
     regionwise_model: str | None = None
@@ -124,11 +133,14 @@ class AuditRecord(StageRecord):
     ----------
     labels : dict
         The names of the focal and the reference group, for each comparison.
+    adjusted_for : list of str
+        The confounds and the held-out site, for which every test is adjusted. Release 0.1.0 wrote none.
     """
 
     name = "audit"
 
     labels: dict[str, tuple[str, str]]
+    adjusted_for: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

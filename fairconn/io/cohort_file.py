@@ -28,6 +28,7 @@ def describe_cohort(cohort: Cohort) -> dict[str, Any]:
         "level_labels": cohort.level_labels,
         "quality": {name: _cells(column) for name, column in cohort.quality.items()},
         "notes": list(cohort.notes),
+        "unasked": list(cohort.unasked),
     }
 
 
@@ -55,6 +56,7 @@ def read_cohort(path: Path) -> Cohort:
             level_labels=content["level_labels"],
             quality=pd.DataFrame(content["quality"], dtype=float),
             notes=tuple(content["notes"]),
+            unasked=tuple(content["unasked"]),
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a cohort ({error!r}). Give the file that PlanGroup wrote.") from None

@@ -14,8 +14,10 @@ from fairconn.errors import InputError
 from fairconn.io.files import write_arrays
 from fairconn.models.confounds import ConfoundCoding, Factor
 from fairconn.models.prediction.fitted import FittedModel
+from fairconn.models.prediction.sketch import Sketches
 
-FORMAT = 1
+# Format 2 added the knots of splines, and the sketches of the training scans.
+FORMAT = 2
 # The fields of FittedModel that are stored as arrays. The others are in the JSON text, "description".
 _ARRAYS = ("edge_means", "edge_fits", "fit_of", "target_fit", "used", "weights", "intercept", "penalties")
 # What NumPy, zipfile and json raise for a file that is something else, or is cut short.
@@ -67,9 +69,12 @@ def save_model(path: Path | str, model: FittedModel, regions: Sequence[str], kin
         "coding": asdict(model.coding),
         "correlation": model.correlation,
     }
-    contents = {"description": json.dumps(description)}
+    contents: dict[str, Any] = {"description": json.dumps(description)}
     for name in _ARRAYS:
         contents[name] = getattr(model, name)
+    if model.sketches is not None:
+        contents["sketch_bins"] = model.sketches.bins
+        contents["sketch_bits"] = model.sketches.bits
     return write_arrays(Path(path), contents)
 
 
@@ -104,10 +109,12 @@ def _read(path: Path | str) -> SavedModel:
                 f"{path} was saved by fairconn {description['fairconn']}, in a newer format. Upgrade fairconn."
             )
         arrays = {name: stored[name] for name in _ARRAYS}
+        sketches = Sketches(stored["sketch_bins"], stored["sketch_bits"]) if "sketch_bins" in stored else None
     model = FittedModel(
         targets=description["targets"],
         coding=_read_coding(description["coding"]),
         correlation=description["correlation"],
+        sketches=sketches,
         **arrays,
     )
     return SavedModel(model, description["regions"], description["kind"])
@@ -118,4 +125,4 @@ def _read_coding(stored: dict[str, Any]) -> ConfoundCoding:
     terms = []
     for term in stored["terms"]:
         terms.append([Factor(column, power) for column, power in term])
-    return ConfoundCoding(terms, stored["levels"], stored["centre"], stored["spread"])
+    return ConfoundCoding(terms, stored["levels"], stored["centre"], stored["spread"], stored.get("knots", {}))

@@ -49,7 +49,7 @@ def read_own_predictions(path: Path, ids: pd.DataFrame, targets: Sequence[str]) 
         path,
         csv.ReadOptions(use_threads=False, block_size=2**24),
         csv.ParseOptions(delimiter="\t"),
-        csv.ConvertOptions(column_types=types),
+        csv.ConvertOptions(column_types=types, include_columns=list(types)),
     ).to_pandas(use_threads=False)
 
     # The ID and the session become one number, as two digits do, in the table and in `ids` alike.

@@ -13,6 +13,7 @@ from fairconn.errors import InputError, UsageError, suggest
 from fairconn.models.alignment import Table, align_arguments
 from fairconn.models.cohort import LACK_EVERY_TARGET, Cohort, make_cohort
 from fairconn.models.columns import has_column
+from fairconn.models.roles import how_to_decline
 from fairconn.settings.group import Phenotypes, Variables
 
 Names: TypeAlias = str | Sequence[str]
@@ -85,6 +86,7 @@ def make_sample(
     sites: Table | None = None,
     own_folds: Table | None = None,
     blocks: Table | None = None,
+    asks_about_codes: bool = True,
 ) -> Sample:
     """Align the arguments of `cross_predict`, and check them as the command checks its tables."""
     edges = as_edges(X)
@@ -111,7 +113,7 @@ def make_sample(
         permutation_blocks=names["blocks"],
     )
     check_coding(coding, table)
-    cohort = make_cohort(pd.DataFrame(table, ids), variables, coding)
+    cohort = make_cohort(pd.DataFrame(table, ids), variables, coding, asks_about_codes=asks_about_codes)
     warn_about(cohort)
     return Sample(cohort, edges, ids, coding)
 
@@ -146,9 +148,9 @@ def check_coding(coding: Phenotypes, names: Iterable[str]) -> None:
 
 
 def warn_about(cohort: Cohort) -> None:
-    """Tell a Python caller what the command prints: who was left out, and who counts as unrelated."""
+    """Tell a Python caller what the command prints: who was left out or counts as unrelated, and what was used."""
     dropped = [f"{count} {reason}" for reason, count in cohort.steps[1:] if reason != LACK_EVERY_TARGET]
-    messages = list(cohort.notes)
+    messages = [*cohort.notes, *map(how_to_decline, cohort.unasked)]
     if dropped:
         messages.insert(0, f"Some of the {len(cohort.everybody)} people are left out: {'; '.join(dropped)}.")
     for message in messages:

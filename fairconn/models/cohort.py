@@ -17,7 +17,7 @@ from fairconn.models import columns
 from fairconn.models.confounds import codes_of, is_categorical
 from fairconn.models.spelling import natural_order, participant_key, session_key
 from fairconn.models.tasks import QUANTITY, Task
-from fairconn.settings.group import Audit, Phenotypes, Variables
+from fairconn.settings.group import NO_FAMILIES, Audit, Phenotypes, Variables
 
 ID_LEVELS = ["participant_id", "session"]
 LACK_EVERY_TARGET = "lack every target"
@@ -44,6 +44,8 @@ class Cohort:
         What is known of everybody's preprocessing, such as their motion, row by row as in `everybody`.
     notes : tuple of str
         What the user should know about these people.
+    unasked : tuple of str
+        The columns that have a role because of their names: the families, and the last of the confounds.
     """
 
     everybody: pd.DataFrame
@@ -53,6 +55,7 @@ class Cohort:
     level_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     quality: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    unasked: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         """Name the number of people and the roles that are given."""
@@ -95,6 +98,11 @@ class Cohort:
         return self.people[columns.term_columns(terms, self.people.columns)]
 
     @property
+    def unasked_confounds(self) -> list[str]:
+        """The sites that are confounds because of their names, in every pipeline."""
+        return [name for name in self.unasked if name in self.variables.confounds]
+
+    @property
     def constant_confounds(self) -> list[str]:
         """The confound terms whose columns have one value for everybody, so that they take nothing out."""
         is_constant = self.confounds.nunique() == 1
@@ -133,19 +141,27 @@ class Cohort:
         return [pd.factorize(self.people[name], sort=True)[0] for name in self.variables.fold_columns]
 
     @cached_property
-    def shuffle_columns(self) -> list[str]:
-        """The columns within which permutations stay: the site, and those that the user names.
+    def site_column(self) -> str | None:
+        """The column that counts as the site, if any does.
 
-        Where no site is held out, the categorical confound with the most levels, if over two, counts as the site.
+        It is the held-out one; or else a confound that is named like a site; or else the categorical confound with
+        the most levels, if it has over two.
         """
-        blocks = list(self.variables.permutation_blocks)
         if self.variables.sites:
-            return [self.variables.sites, *blocks]
-        n_levels = {name: column.nunique() for name, column in self.confounds.items() if is_categorical(column)}
-        ranked = sorted(n_levels, key=n_levels.__getitem__)
-        if ranked and n_levels[ranked[-1]] > 2:
-            return [ranked[-1], *blocks]
-        return blocks
+            return self.variables.sites
+        n_levels = self.confounds.nunique()
+        named = [name for name in self.confounds if columns.is_named_like_a_site(name) and n_levels[name] > 1]
+        categories = [name for name, column in self.confounds.items() if is_categorical(column)]
+        # Two sites may be coded as numbers.
+        candidates = [name for name in named if name in categories or n_levels[name] == 2]
+        candidates = candidates or [name for name in categories if n_levels[name] > 2]
+        return max(reversed(candidates), key=n_levels.__getitem__, default=None)
+
+    @cached_property
+    def shuffle_columns(self) -> list[str]:
+        """The columns within which permutations stay: the sites, and those that the user names."""
+        names = [self.site_column, *self.unasked_confounds, *self.variables.permutation_blocks]
+        return list(dict.fromkeys(filter(None, names)))
 
     @cached_property
     def shuffle_kinds(self) -> np.ndarray:
@@ -183,11 +199,38 @@ class Cohort:
         return self.everybodys_ids.assign(included=self.included, reason=pd.Series(self.reasons).astype("str"))
 
     def matching_columns(self, audit: Audit) -> list[str]:
-        """List what an audit matches on beside the target: by default the confounds, and always the held-out site."""
-        names = columns.term_columns(audit.match_on or self.variables.confounds, self.everybody.columns)
+        """List what an audit matches on beside the target: by default the confounds, and always the held-out site.
+
+        A site that the user did not name is only adjusted for, since matching on it too would cost many pairs.
+        """
+        named = [term for term in self.variables.confounds if term not in self.unasked]
+        names = columns.term_columns(audit.match_on or named, self.everybody.columns)
         if self.variables.sites and self.variables.sites not in names:
             names.append(self.variables.sites)
         return names
+
+    def without(self, people: np.ndarray, reason: str) -> Self:
+        """Leave out some of those who take part, given as a mask over them."""
+        reasons = self.reasons.add_categories(reason)
+        reasons[np.flatnonzero(self.included)[people]] = reason
+        return replace(self, reasons=reasons)
+
+    def name_predictions(self, rows: pd.DataFrame, *, with_raw: bool) -> pd.DataFrame:
+        """Replace each `person` and `target` of some predictions, which are positions, by their names.
+
+        `with_raw` adds both values in the target's own units, by giving back what the confounds predict.
+        """
+        person = rows["person"].to_numpy()
+        target = rows["target"].to_numpy()
+        # Categories, since a large study has millions of rows.
+        table = {name: pd.Categorical(values).take(person) for name, values in self.ids.items()}
+        table["target"] = pd.Categorical.from_codes(target, self.target_names)
+        for name in ("repeat", "fold", "observed", "predicted"):
+            table[name] = rows[name].to_numpy()
+        if with_raw:
+            table["observed_raw"] = self.targets[person, target]
+            table["predicted_raw"] = table["predicted"] + (table["observed_raw"] - table["observed"])
+        return pd.DataFrame(table, copy=False)
 
     def with_columns(self, table: pd.DataFrame) -> Self:
         """Add or replace columns. `table` holds quantities and categories, and is indexed by the cohort's IDs."""
@@ -243,6 +286,7 @@ def make_cohort(
     other_confounds: Sequence[str] = (),
     left_out: Mapping[str, np.ndarray] | None = None,
     fits_models: bool = True,
+    asks_about_codes: bool = True,
 ) -> Cohort:
     """Check a table of people against the roles of its columns, and drop those who cannot take part.
 
@@ -260,6 +304,8 @@ def make_cohort(
         For each reason in turn, a mask of the rows that are dropped before their values are looked at.
     fits_models : bool
         False where the predictions are ready-made. The table may then lack the targets, and a site may be a confound.
+    asks_about_codes : bool
+        False where the targets are known to be quantities, whatever their values look like.
 
     Returns
     -------
@@ -277,10 +323,13 @@ def make_cohort(
     _check_roles(variables, confound_columns, fits_models)
 
     everybody = _type_columns(table, variables, confound_columns, coding)
+    if fits_models:
+        for name in variables.targets:
+            columns.check_target_is_a_quantity(everybody[name], coding, asks_about_codes)
     dropped = {reason: mask[order] for reason, mask in (left_out or {}).items()}
     for name in filter(None, [*confound_columns, variables.sites, *variables.fold_columns]):
         dropped[f"lack {name}"] = everybody[name].isna().to_numpy()
-    if fits_models:
+    if fits_models and variables.targets:
         dropped[LACK_EVERY_TARGET] = everybody[list(variables.targets)].isna().all(axis=1).to_numpy()
 
     cohort = Cohort(everybody, variables, _first_reasons(dropped, len(everybody)), other_terms)
@@ -289,7 +338,7 @@ def make_cohort(
         raise InputError(f"Nobody is left: {steps}. Check the data.")
     if fits_models:
         _check_sites_are_no_confound(cohort)
-    return replace(cohort, notes=_notes(cohort))
+    return replace(cohort, notes=notes_on(cohort))
 
 
 def add_group_columns(cohort: Cohort, table: pd.DataFrame, names: Sequence[str], coding: Phenotypes) -> Cohort:
@@ -326,10 +375,11 @@ def _spell_roles(variables: Variables, names: pd.Index) -> Variables:
     def spell_all(given: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(columns.find_column(name, names) for name in given))
 
+    families = None if variables.families == NO_FAMILIES else variables.families
     return Variables(
         targets=spell_all(variables.targets),
         confounds=tuple(columns.spell_term(term, names) for term in variables.confounds),
-        families=variables.families and columns.find_column(variables.families, names),
+        families=families and columns.find_column(families, names),
         sites=variables.sites and columns.find_column(variables.sites, names),
         fold_columns=spell_all(variables.fold_columns),
         permutation_blocks=spell_all(variables.permutation_blocks),
@@ -389,7 +439,8 @@ def _first_reasons(dropped: Mapping[str, np.ndarray], n_people: int) -> pd.Categ
     return pd.Categorical.from_codes(codes, list(dropped))
 
 
-def _notes(cohort: Cohort) -> tuple[str, ...]:
+def notes_on(cohort: Cohort) -> tuple[str, ...]:
+    """Say who counts as unrelated, and which confounds take nothing out."""
     notes = []
     column = cohort.variables.families
     n_unrelated = cohort.people[column].isna().sum() if column else 0

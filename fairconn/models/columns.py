@@ -15,6 +15,8 @@ from fairconn.models.confounds import is_categorical, parse_term
 from fairconn.models.spelling import category, codes_for, find_level, fold
 from fairconn.settings.group import Phenotypes
 
+NO_CLASSES = "fairconn predicts quantities, and not classes. To compare two classes, code them as 0 and 1."
+
 # Values that studies use for "missing": -1 to -9, 96 to 99, 999, 555, 77, 88, -111, -1000 and their like.
 _USUAL_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|5{3,}|6{3,}|7{2,}|8{2,})|-1{3,}|-10{3,}")
 _NUMERIC_CODE = re.compile(r"-?(\d+\.?\d*|\.\d+)")
@@ -23,6 +25,17 @@ _CATEGORY_WORDS = (
 )
 _CATEGORY_NAME = re.compile(rf"(?<![a-z])({_CATEGORY_WORDS})(?![a-z])")
 _MOST_CODES = 40
+# A target with more different values than this is a score, unless its name says otherwise.
+_MOST_CLASSES = 10
+# Whole names, without case or punctuation. So `family_income` and `website` are neither. The last of each is ABCD 6's.
+_NUMBERED = "(id|no|nr|num|number|code|label|name)"
+_FAMILY_NAME = re.compile(
+    rf"(rel)?(family|sibship){_NUMBERED}?|(rel)?(fam|household|pedigree|twinpair){_NUMBERED}|abgstcdesignidfam"
+)
+_SITE_NAME = re.compile(
+    "(scan|scanning|mri|imaging|study|acquisition|collection|recruitment|assessment)?"
+    rf"(site|scanner|center|centre){_NUMBERED}?l?|abgdyndesignsite"
+)
 # Up to this many values at either end are wild if they lie this many ranges of the others beyond them.
 _MOST_WILD = 3
 _WILD_RANGES = 4
@@ -44,6 +57,20 @@ def find_column(name: str, columns: Collection[str]) -> str:
         if fold(column) == fold(name):
             return column
     raise UsageError(f"There is no column {name!r}. {suggest(name, columns)}")
+
+
+def is_named_like_a_family(name: str) -> bool:
+    """Tell whether a column's name is one of a family's ID."""
+    return _FAMILY_NAME.fullmatch(_letters_of(name)) is not None
+
+
+def is_named_like_a_site(name: str) -> bool:
+    """Tell whether a column's name is one of a site or a scanner."""
+    return _SITE_NAME.fullmatch(_letters_of(name)) is not None
+
+
+def _letters_of(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def write_term(term: Sequence[tuple[str, int]]) -> str:
@@ -220,17 +247,37 @@ def _is_wild(values: np.ndarray) -> np.ndarray:
     return (values < low - reach) | (values > high + reach)
 
 
-def check_not_category(values: np.ndarray, name: str) -> None:
-    """Refuse whole numbers that look like codes: by the column's name, or by counting from 0 or 1."""
-    distinct = np.unique(values[~np.isnan(values)])
+def _looks_like_codes(distinct: np.ndarray, name: str, most_unnamed: int) -> bool:
+    """Tell whether a column's different values look like codes: by its name, or by counting from 0 or 1."""
     if len(distinct) < 3 or (distinct % 1).any():
-        return
+        return False
     has_few_gaps = distinct[-1] < min(1.5 * len(distinct) + 1, _MOST_CODES)
-    counts_up = distinct[0] in (0, 1) and has_few_gaps
-    if counts_up or _CATEGORY_NAME.search(name.casefold()):
+    counts_up = distinct[0] in (0, 1) and has_few_gaps and len(distinct) <= most_unnamed
+    return counts_up or _CATEGORY_NAME.search(name.casefold()) is not None
+
+
+def check_not_category(values: np.ndarray, name: str) -> None:
+    """Refuse a confound or matching variable whose whole numbers look like codes."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if _looks_like_codes(distinct, name, _MOST_CODES):
         raise InputError(
             f"Column {name!r} holds {len(distinct)} whole numbers ({listed(map(int, distinct), 5)}) that may be "
             f"category codes. Say which they are: --categorical '{name}' or --continuous '{name}'."
+        )
+
+
+def check_target_is_a_quantity(column: pd.Series, coding: Phenotypes, asks_about_codes: bool) -> None:
+    """Refuse a target that is declared a category, or whose few whole numbers look like the codes of classes."""
+    name = str(column.name)
+    if has_column(name, coding.categorical):
+        raise UsageError(f"The target {name!r} is under --categorical. {NO_CLASSES}")
+    if not asks_about_codes or has_column(name, coding.continuous):
+        return
+    distinct = np.unique(column.dropna())
+    if len(distinct) <= _MOST_CODES and _looks_like_codes(distinct, name, _MOST_CLASSES):
+        raise InputError(
+            f"The target {name!r} holds {len(distinct)} whole numbers ({listed(map(int, distinct), 6)}) that may be "
+            f"the codes of classes. {NO_CLASSES} If they are a quantity, add --continuous '{name}'."
         )
 
 

@@ -1,15 +1,20 @@
 """The one way from a cohort and its edges to fitted models, for the command, the workflows and Python alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fairconn.errors import InputError
 from fairconn.models.cohort import Cohort
 from fairconn.models.columns import spell_term
 from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.design import Relations, check_training_sets, draw_splits
+from fairconn.models.inference import Interval, draws_to_decide
+from fairconn.models.intervals import CROSS_VALIDATED, accuracy_by_group, levels_of, r_intervals
+from fairconn.models.moments import Moments, person_moments
+from fairconn.models.prediction.accuracy import accuracy_table, explained_variance, fold_columns
 from fairconn.models.prediction.features import Features, count_regions
 from fairconn.models.prediction.fitted import FittedModel, fit_everybody
 from fairconn.models.prediction.fitting import count_draws
@@ -18,8 +23,9 @@ from fairconn.models.prediction.metrics import LEAST_TESTED
 from fairconn.models.prediction.permutation import Shuffler, shuffle_targets
 from fairconn.models.prediction.regionwise import RegionResults, predict_region_block
 from fairconn.models.prediction.solution import Solver
-from fairconn.models.prediction.splits import Split
+from fairconn.models.prediction.splits import Split, rows_to_train_on
 from fairconn.models.prediction.whole_brain import SplitResults, predict_splits
+from fairconn.models.roles import how_to_decline
 from fairconn.models.size import Block, StudySize, divide_work
 from fairconn.settings.group import Prediction
 
@@ -77,20 +83,92 @@ class Study:
     def predict_region_block(self, block: Block) -> RegionResults:
         """Fit and test every split on each of a block of the regions."""
         regions = block.pick(count_regions(self.features.edges.shape[1]))
-        return predict_region_block(self.solver, self.features, self.problem, self.splits, regions)
+        results = predict_region_block(self.solver, self.features, self.problem, self.splits, regions)
+        undecided = results.undecided
+        if self.may_draw_more and undecided.any():
+            positions = np.flatnonzero(undecided.any(axis=1))
+            targets = np.flatnonzero(undecided.any(axis=0))
+            again = [regions[position] for position in positions]
+            longer = predict_region_block(self.solver, self.features, self.with_more_draws(targets), self.splits, again)
+            results.p_r[np.ix_(positions, targets)] = longer.p_r
+            results.p_nrmsd[np.ix_(positions, targets)] = longer.p_nrmsd
+        return results
+
+    @property
+    def may_draw_more(self) -> bool:
+        """Whether there are permutations, and the user has not fixed their number."""
+        return self.problem.n_draws > 0 and self.problem.settings.permutations is None
+
+    def with_more_draws(self, targets: np.ndarray) -> Problem:
+        """Return the problem of some targets alone, with enough shuffles to decide them among all the targets."""
+        shape = (len(targets), self.problem.n_people, draws_to_decide(self.problem.n_targets))
+        problem = replace(self.problem, targets=self.problem.targets[:, targets], shuffled=np.empty(shape, np.float32))
+        _fill_shuffles(problem, self.cohort)
+        return problem
+
+    def moments(self, results: SplitResults) -> Moments:
+        """Average each person's predictions over all the splits, as moments of shape (n_targets, n_people)."""
+        return person_moments(results.located(self.splits), n_people=len(self.cohort), n_targets=len(self.targets))
+
+    def accuracy(self, results: SplitResults, moments: Moments) -> pd.DataFrame:
+        """Tabulate each target's accuracy, from the results of all the splits and their `moments`.
+
+        A target that too few permutations leave undecided is first fitted again, with more of them.
+        """
+        tests = results.tests()
+        undecided = np.flatnonzero(tests.undecided)
+        if self.may_draw_more and len(undecided):
+            longer = predict_splits(
+                self.solver, self.features, self.with_more_draws(undecided), self.splits, explain=False
+            )
+            tests.store(undecided, longer.tests())
+
+        summary = results.summary(self.problem.task, self.splits)
+        # Where the signal is weak, pooling reads low. So the interval reaches around the r within the folds too.
+        pooled = r_intervals(summary.pooled.r, moments, self.relations.families, CROSS_VALIDATED)
+        within_folds = r_intervals(summary.within_folds.r, moments, self.relations.families, CROSS_VALIDATED)
+        interval = Interval(pooled.low, np.fmax(pooled.high, within_folds.high))
+        counts = (~np.isnan(self.cohort.targets)).sum(axis=0)
+        raw = self.cohort.targets[np.concatenate([split.test for split in self.splits])]
+        return accuracy_table(self.targets, counts, summary.pooled, interval, tests).assign(
+            **explained_variance(raw, results.observed, results.predicted),
+            **fold_columns(summary.within_folds.r, summary.fold_mean),
+            **results.tuning_columns(),
+        )
 
     def fit_everybody(self) -> FittedModel:
-        """Fit one model on all the people, for use on others."""
-        return fit_everybody(self.solver, self.features, self.problem, self.targets, self.coding)
+        """Fit one model on all the people, for use on others.
+
+        It asks new people only for the confounds that the user named. They get the average effect of any other.
+        """
+        model = fit_everybody(self.solver, self.features, self.problem, self.targets, self.coding)
+        return model.without_confounds(self.cohort.unasked_confounds)
 
 
-def learn_coding(cohort: Cohort, settings: Prediction, terms: Sequence[str] | None = None) -> ConfoundCoding:
+def site_tables(cohort: Cohort, moments: Moments, families: np.ndarray, inflation: float) -> dict[str, pd.DataFrame]:
+    """Give the table "site_accuracy", as `accuracy_by_group` makes it. A cohort without sites has none."""
+    if not cohort.site_column:
+        return {}
+    sites = levels_of(cohort.people[cohort.site_column])
+    return {"site_accuracy": accuracy_by_group(sites, cohort.target_names, moments, families, inflation)}
+
+
+def learn_coding(
+    cohort: Cohort, settings: Prediction, terms: Sequence[str] | None = None, training_sets: Sequence[np.ndarray] = ()
+) -> ConfoundCoding:
     """Learn how to turn confound terms into numbers: by default the cohort's own, and none if none are removed."""
     if settings.deconfound == "none":
         terms = ()
     elif terms is None:
         terms = cohort.variables.confounds
-    return ConfoundCoding.learn(cohort.confounds, [spell_term(term, cohort.confounds.columns) for term in terms])
+    else:
+        terms = [*terms, *cohort.unasked_confounds]
+    return ConfoundCoding.learn(
+        cohort.confounds,
+        [spell_term(term, cohort.confounds.columns) for term in terms],
+        splines=settings.confound_shape == "spline",
+        training_sets=training_sets,
+    )
 
 
 def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int | None) -> None:
@@ -99,34 +177,42 @@ def check_targets(cohort: Cohort, coding: ConfoundCoding, n_folds: int | None) -
     `n_folds` is None where one model is fitted on everybody, and nobody is tested.
     """
     confounds = coding.matrix(cohort.confounds)
+    about_defaults = "".join(f" {how_to_decline(name)}" for name in cohort.unasked_confounds)
+    if coding.knots:
+        about_defaults += " A spline has several terms, where --confound-shape linear has one."
     for name, column in zip(cohort.target_names, cohort.targets.T, strict=True):
         has_target = ~np.isnan(column)
         values = column[has_target]
         design = confounds[has_target]
 
         rank = np.linalg.matrix_rank(design) if len(values) else 1
-        _check_enough_people(name, len(values), rank - 1, n_folds)
+        shortage = _describe_shortage(name, len(values), rank - 1, n_folds)
+        if shortage:
+            raise InputError(shortage + about_defaults)
         residuals = values - design @ np.linalg.lstsq(design, values, 1e-9)[0]
         if residuals.std() <= 1e-7 * values.std() or not np.ptp(values):
-            raise InputError(f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.")
+            raise InputError(
+                f"The target {name!r} is constant, or the confounds determine it. Leave it or them out.{about_defaults}"
+            )
 
 
-def _check_enough_people(target: str, n_people: int, n_terms: int, n_folds: int | None) -> None:
+def _describe_shortage(target: str, n_people: int, n_terms: int, n_folds: int | None) -> str | None:
+    """Say why a target has too few people, or return None if it has enough."""
     found = f"{n_people} people have {target!r} and all else that is needed"
     n_to_fit = 10 + 2 * n_terms
     if n_folds is None:
-        if n_people < n_to_fit:
-            raise InputError(
-                f"{found}, but a model with {n_terms} confound terms needs {n_to_fit}. Drop confounds, or check the "
-                "column."
-            )
-        return
-    n_needed = max(LEAST_TESTED * n_folds, n_to_fit + 2)
-    if n_people < n_needed:
-        raise InputError(
-            f"{found}, but {n_folds} folds and {n_terms} confound terms need {n_needed}. Lower --folds, drop "
-            "confounds, or check the column."
+        if n_people >= n_to_fit:
+            return None
+        return (
+            f"{found}, but a model with {n_terms} confound terms needs {n_to_fit}. Drop confounds, or check the column."
         )
+    n_needed = max(LEAST_TESTED * n_folds, n_to_fit + 2)
+    if n_people >= n_needed:
+        return None
+    return (
+        f"{found}, but {n_folds} folds and {n_terms} confound terms need {n_needed}. Lower --folds, drop confounds, or "
+        "check the column."
+    )
 
 
 def count_folds(cohort: Cohort, settings: Prediction) -> int:
@@ -162,6 +248,7 @@ def prepare_study(
     *,
     terms: Sequence[str] | None = None,
     splits: list[Split] | None = None,
+    has_own_splits: bool = False,
     shuffled: np.ndarray | None = None,
 ) -> Study:
     """Code the confounds, draw the splits and shuffle the targets.
@@ -182,17 +269,22 @@ def prepare_study(
         The confound terms, if not the cohort's own.
     splits : list of Split, optional
         Splits in place of those that the settings ask for. There are none for a model of everybody.
+    has_own_splits : bool, default False
+        Whether the user made those splits.
     shuffled : ndarray of shape (n_targets, n_people, n_draws), optional
         The shuffles that an earlier call made from the same arguments.
     """
+    has_random_folds = not (cohort.variables.sites or cohort.variables.fold_columns or has_own_splits)
     if splits is None:
         splits = draw_splits(cohort, relations, settings)
-    check_training_sets(cohort, splits)
+    check_training_sets(cohort, relations, splits)
+    # A held-out site may hold all the oldest people, say.
+    training_sets = [] if has_random_folds else [rows_to_train_on(split, relations.families) for split in splits]
 
     needs_shuffles = shuffled is None
     if shuffled is None:
         shuffled = np.empty((len(cohort.target_names), len(cohort), count_draws(solver, settings)), np.float32)
-    coding = learn_coding(cohort, settings, terms)
+    coding = learn_coding(cohort, settings, terms, training_sets)
     problem = Problem(
         targets=cohort.targets,
         confounds=coding.matrix(cohort.confounds),
@@ -210,7 +302,7 @@ def prepare_study(
 
 def _fill_shuffles(problem: Problem, cohort: Cohort) -> None:
     """Shuffle the targets, deconfounded on everybody. Each fold deconfounds them again."""
-    everybody = Fold(problem, train=np.arange(len(cohort)), test=np.empty(0, int))
+    everybody = Fold.of_everybody(problem)
     n_draws = problem.shuffled.shape[2]
     shuffler = Shuffler(problem.families, cohort.shuffle_kinds, cohort.persons, n_draws, problem.settings.seed)
     shuffle_targets(everybody.y_train, shuffler, problem.shuffled)

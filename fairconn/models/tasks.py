@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError
+from fairconn.models.columns import NO_CLASSES
 from fairconn.models.prediction import metrics
 from fairconn.models.prediction.metrics import CentredDraws, NullScores, Scores
 from fairconn.models.prediction.splits import Split, family_splits
@@ -59,7 +60,7 @@ class Quantity:
         except (TypeError, ValueError):
             raise InputError(
                 f"The target {column.name!r} holds text, such as {_first_text(column)!r}. Give it as numbers, "
-                "and leave missing values empty."
+                f"and leave missing values empty. {NO_CLASSES}"
             ) from None
         if np.isinf(values).any():
             raise InputError(f"The target {column.name!r} holds an infinite value. Make it missing.")

@@ -9,6 +9,7 @@ from fairconn.settings.strategies import MOTION, STRATEGIES, Strategy
 _REFERENCES = {
     "Bell and McCaffrey 2002": "Bell RM, McCaffrey DF (2002). Survey Methodology 28:169-181.",
     "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). J R Stat Soc B 57:289-300.",
+    "Freedman and Lane 1983": "Freedman D, Lane D (1983). J Bus Econ Stat 1:292-298.",
     "Haufe et al. 2014": "Haufe S, et al. (2014). NeuroImage 87:96-110.",
     "Jenkinson et al. 2002": "Jenkinson M, et al. (2002). NeuroImage 17:825-841.",
     "Li et al. 2022": "Li J, et al. (2022). Science Advances 8:eabj1812.",

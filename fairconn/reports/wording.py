@@ -15,3 +15,8 @@ def in_words(items: Sequence[str]) -> str:
     if len(items) < 2:
         return "".join(items)
     return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def format_q(q: float) -> str:
+    """Write a q-value as "q = 0.012" or "q < 0.001"."""
+    return "q < 0.001" if q < 0.001 else f"q = {q:.3f}"

@@ -63,7 +63,7 @@ def idle_for_design(
 ) -> Iterator[Idle]:
     """Yield the settings that this way of splitting, deconfounding and permuting does not use."""
     if not has_confounds:
-        yield from idle_among(settings, ["deconfound"], "without --confounds")
+        yield from idle_among(settings, ["deconfound", "confound_shape"], "without --confounds")
     if not variables.sites:
         yield from idle_among(settings, ["held_out"], "without --sites")
     if has_own_folds:

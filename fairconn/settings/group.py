@@ -26,6 +26,8 @@ MATCHING = {
     "coarsened": "by coarsened exact matching",
     "none": "by regression adjustment alone",
 }
+# In place of the families' column: everybody is unrelated, whatever the tables show.
+NO_FAMILIES = "none"
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ class Phenotypes(Settings):
         (), "CSV, TSV, Excel or Parquet tables. By default, INPUT's participants.tsv and phenotype/.", "FILE"
     )
     id_column: str | None = setting(None, "The column of IDs, if it has none of the usual names.", "COLUMN")
+    rename: tuple[str, ...] = setting(
+        (), "Give a column another name, such as the one that a saved model knows it by.", "OLD=NEW"
+    )
     missing_codes: tuple[str, ...] = setting(
         (), "Values that mean missing: CODE for every column, or COLUMN=CODE for one.", "CODE"
     )
@@ -98,6 +103,20 @@ class Phenotypes(Settings):
     categorical: tuple[str, ...] = setting((), "Columns whose numbers are category codes.", "COLUMN")
     continuous: tuple[str, ...] = setting((), "Columns whose whole numbers are quantities.", "COLUMN")
     decimal: str | None = setting(None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"))
+
+    def check(self) -> None:
+        """Refuse a renaming that is not one name for one column."""
+        for entry in self.rename:
+            if entry.count("=") != 1 or not all(name.strip() for name in entry.split("=")):
+                raise UsageError(f"--rename takes OLD=NEW, such as Age=AGE_AT_SCAN; found {entry!r}.")
+        if len({name.casefold() for name in self.new_names.values()}) < len(self.rename):
+            raise UsageError(f"--rename names a column twice in {' '.join(self.rename)}. Give each name once.")
+
+    @property
+    def new_names(self) -> dict[str, str]:
+        """The new name of each column that is renamed, by its name in the tables."""
+        pairs = [entry.split("=") for entry in self.rename]
+        return {old.strip(): new.strip() for old, new in pairs}
 
     @property
     def named_columns(self) -> list[str]:
@@ -119,7 +138,15 @@ class Variables(Settings):
         "Columns, powers (age^2) and products (sex:age) to regress out; also mean_fd and mean_dvars.",
         "COLUMN",
     )
-    families: str | None = setting(None, "Relatives share this column's value and are never split.", "COLUMN")
+    unadjusted: tuple[str, ...] = setting(
+        (), "A column that is named like a site becomes a confound, unless it is listed here.", "COLUMN"
+    )
+    families: str | None = setting(
+        None,
+        "Relatives share this column's value and are never split. By default, a column that is named like a family; "
+        "`none` declines that.",
+        "COLUMN",
+    )
     sites: str | None = setting(None, "Hold out whole sites of this column.", "COLUMN")
     fold_columns: tuple[str, ...] = setting((), "Your own folds: one column of fold labels per repeat.", "COLUMN")
     permutation_blocks: tuple[str, ...] = setting(
@@ -151,6 +178,14 @@ class Prediction(Settings):
         "Take the confounds out of target and edges, the target alone, or nothing.",
         choices=("both", "target", "none"),
     )
+    confound_shape: str = setting(
+        "spline", "How a continuous confound may act: along any smooth curve, or a line.", choices=("spline", "linear")
+    )
+    lookalikes: str = setting(
+        "related",
+        "Whether scans that look like one person's count as related, and so are never split.",
+        choices=("related", "unrelated"),
+    )
     folds: int = setting(10, "Folds; under --sites, the sets that the sites are merged into.", "N", low=2)
     repeats: int = setting(10, "Repeats of the folds. --sites has none.", "N", low=1, high=1000)
     held_out: int | None = setting(None, "Under --sites, the sets in each test split. By default, 3 in 10.", "N", low=1)
@@ -161,8 +196,8 @@ class Prediction(Settings):
     )
     permutations: int | None = setting(
         None,
-        "Draws for the predictability tests; 0 skips them. By default 1000 for krr and ridge, and 0 where each draw "
-        "needs a refit.",
+        "Draws for the predictability tests; 0 skips them. By default 1000 for krr and ridge, and more where the false "
+        "discovery rate needs them; and 0 where each draw needs a refit.",
         "N",
         high=100_000,
     )
@@ -222,6 +257,13 @@ class Audit(Settings):
     max_cost: float = setting(0.35, "The largest mean difference within a pair, in SDs.", "SD", low=1e-3)
     caliper: float = setting(0.25, "The largest difference in the target within a pair, in SDs.", "SD", low=1e-3)
     swaps: int = setting(1000, "Label swaps for `p_swap`; 0 skips them.", "N", high=100_000)
+    gap_permutations: int | None = setting(
+        None,
+        "Draws for the tests of error and calibration; 0 skips them. By default 2000, and more where the false "
+        "discovery rate needs them.",
+        "N",
+        high=100_000,
+    )
     training_population: bool = setting(
         False, "Also train on equal-sized samples with more or less of the focal group."
     )

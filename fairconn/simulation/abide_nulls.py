@@ -5,7 +5,7 @@ The groups are drawn from the target and head motion alone, which the audit matc
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,16 @@ class _Fitted(NamedTuple):
     confounds: pd.DataFrame
 
 
+def abide_settings(folder: Path) -> dict[str, Any]:
+    """Give the group level's settings that read ABIDE from a folder, with age and head motion as confounds."""
+    return {
+        "timeseries": folder / "timeseries_cc200.npz",
+        "phenotypes": [folder / "participants.csv"],
+        "id_column": "SUB_ID",
+        "confounds": ["AGE_AT_SCAN", "func_mean_fd", "SITE_ID"],
+    }
+
+
 def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
     """Draw ten pairs of groups, and audit each with every matching method.
 
@@ -57,7 +67,7 @@ def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
     draws = []
     for method in MATCHING:
         tables = audit(
-            fitted.result, people, compare, match_on=_CONFOUNDS, matching=method, swaps=count_swaps(method), seed=seed
+            fitted.result, people, compare, matching=method, swaps=count_swaps(method), gap_permutations=0, seed=seed
         )
         draws += [test.assign(matching=method) for test in gap_tests(tables["fairness"])]
     return pd.concat(draws).assign(scenario=f"ABIDE {target}", truth=Truth.NO_GAP.value)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.models.fairness.api import audit
+from fairconn.models.inference import ALPHA
 from fairconn.models.prediction.api import CrossPrediction, cross_predict
 from fairconn.settings.group import MATCHING
 from fairconn.simulation.rescans import predict_rescans
@@ -20,7 +21,7 @@ from fairconn.simulation.scenarios import Scenario, TwoGroups, scan_same_people,
 PUBLISHED_TEST = "per-split shuffle"
 
 _N_SWAPS = 199
-_ALPHA = 0.05
+_N_GAP_PERMUTATIONS = 399
 _N_RESCANS = 40
 _COMPARE = ("group", "B", "A")
 _CONFOUNDS = ["age", "motion", "sex"]
@@ -60,20 +61,27 @@ def gap_draws(
         audit,
         people=cohort.people.join(cohort.targets),  # so that the groups are matched on the raw targets
         compare=_COMPARE,
-        match_on=_CONFOUNDS,
+        gap_permutations=0,
         families="family",
         sites="site" if scenario.sites else None,
         valid_values="all",
         seed=seed,
     )
+    is_exchangeable = scenario.groups_alike and truth is Truth.NO_GAP
     draws = []
     for method in methods:
-        tables = audit_groups(predictions, matching=method, swaps=count_swaps(method))
+        tables = audit_groups(
+            predictions,
+            confounds=_CONFOUNDS,
+            matching=method,
+            swaps=count_swaps(method),
+            gap_permutations=_N_GAP_PERMUTATIONS if is_exchangeable and method == "optimal" else 0,
+        )
         if rescanned is not None:
-            true_gaps = audit_groups(rescanned, matching=method, swaps=0)["fairness"]
+            true_gaps = audit_groups(rescanned, confounds=_CONFOUNDS, matching=method, swaps=0)["fairness"]
             tables["fairness"]["true_gap"] = true_gaps["adjusted_gap"]
         tests = gap_tests(tables["fairness"])
-        if scenario.groups_alike and truth is Truth.NO_GAP:
+        if is_exchangeable:
             tests += _group_difference_tests(tables)
         if method == "optimal":
             tests.append(per_split_shuffle(predictions, tables["matches"], rng))
@@ -132,7 +140,7 @@ def _group_difference_tests(tables: Mapping[str, pd.DataFrame]) -> list[pd.DataF
     """Take the draws of the tests that ask whether the groups differ. Their null holds only for groups alike."""
     return [
         pd.DataFrame({"p": tables["balance"]["p"], "test": "balance"}),
-        pd.DataFrame({"p": tables["diagnostics"]["calibration_p"], "test": "calibration"}),
+        pd.DataFrame({"p": tables["diagnostics"]["mean_difference_p"], "test": "mean difference"}),
         pd.DataFrame({"p": tables["diagnostics"]["levene_p"], "test": "levene"}),
     ]
 
@@ -192,7 +200,7 @@ def summarise(draws: pd.DataFrame) -> pd.DataFrame:
     mean_gap = draws.groupby([*cell, "truth", target])["adjusted_gap"].transform("mean")
     draws["covered"] = _covers(draws, draws["true_gap"])
     draws["mean_covered"] = _covers(draws, mean_gap)
-    draws["rejected"] = draws["p"] <= _ALPHA
+    draws["rejected"] = draws["p"] <= ALPHA
 
     no_gap = draws[draws["truth"] == Truth.NO_GAP].groupby(cell, sort=False)
     same_people = draws[draws["truth"] == Truth.SAME_PEOPLE].groupby(cell, sort=False)

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairconn.models.arguments import make_sample
+from fairconn.models.inference import ALPHA
 from fairconn.models.prediction.api import cross_predict, study_of
 from fairconn.models.prediction.applied import score_applied
 from fairconn.models.prediction.comparison import describe_maps, resampled_t
@@ -20,7 +21,6 @@ from fairconn.models.prediction.regionwise import predict_region_block
 from fairconn.settings.group import Phenotypes
 from fairconn.simulation.cohort import draw_families
 
-_ALPHA = 0.05
 _N_TARGETS = 10
 _N_PEOPLE = 150
 _N_REGIONS = 12
@@ -168,7 +168,7 @@ def _check_new_cohort(seed: int) -> pd.DataFrame:
         blocks=new.people["site"],
     )
     study = study_of(sample, "krr", {"permutations": _N_PERMUTATIONS, "seed": seed})
-    accuracy = score_applied(study.targets, observed, predicted, study.problem)
+    accuracy = score_applied(study, observed, predicted)
     return _draws(r=accuracy["p"])
 
 
@@ -199,6 +199,6 @@ def prediction_draws(check: str, seed: int) -> pd.DataFrame:
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:
     """Count the draws, and the share of false alarms at 5%, for each check and test."""
     draws = draws.dropna(subset="p")
-    draws = draws.assign(rejected=draws["p"] <= _ALPHA)
+    draws = draws.assign(rejected=draws["p"] <= ALPHA)
     cells = draws.groupby(["check", "test"], sort=False)
     return cells.agg(draws=("p", "size"), false_alarms=("rejected", "mean")).reset_index()

@@ -73,7 +73,7 @@ def test_a_mistake_is_named(flags, words):
         ("seed", "Default: 0."),
         ("detrend", "Default: true."),
         ("regionwise", "edges alone."),
-        ("families", "never split."),
+        ("sites", "of this column."),
     ],
 )
 def test_the_help_ends_with_the_choices_and_any_default(name, ending):

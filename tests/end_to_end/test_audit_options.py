@@ -1,5 +1,7 @@
 """What each option of the audit does, seen through the command and its tables alone."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -88,7 +90,7 @@ def test_without_matching_everybody_counts_and_nothing_is_tested(study, people):
     shifts = (predictions["predicted"] - predictions["observed"]).groupby(predictions["group"]).mean()
     fairness = read_tsv(folder / "fairness.tsv", index_col="metric")
     assert fairness.loc["shift", "gap"] == pytest.approx(shifts["B"] - shifts["A"], abs=1e-4)
-    assert fairness["p"].isna().all()
+    assert fairness["p"].dropna().index.tolist() == ["error", "calibration"]
 
 
 @covers("--swaps")
@@ -180,12 +182,34 @@ def test_mitigation_weights_each_group_by_a_power_of_its_size(study, people, edg
     table = read_tsv(folder / "mitigation.tsv").query("metric == 'pcod'").set_index("strength")
     assert table.index.tolist() == [0, 0.5, 1]
     for strength, found in table["overall_r"].items():
-        r_by_fold_and_penalty = []
+        observed = []
+        predicted = []
         for train, test, _ in splits_of(folder, people, "shifted"):
             groups = people["group"].iloc[train]
             weights = groups.map(groups.value_counts()).to_numpy(float) ** -strength
             model = Ridge(PENALTIES * edges[train].var(axis=0, dtype=float).sum())
-            model.fit(edges[train].astype(float), np.tile(target[train, None], 16), weights / weights.mean())
-            r_by_fold_and_penalty.append(stats.pearsonr(model.predict(edges[test]), target[test, None]).statistic)
+            copies = np.tile(centred(target, train)[train, None], 16)
+            model.fit(edges[train].astype(float), copies, weights / weights.mean())
+            observed.append(centred(target, train)[test])
+            predicted.append(model.predict(edges[test]).T)
         # Each of the two folds tunes its own penalty.
-        assert np.abs(np.add.outer(*r_by_fold_and_penalty) / 2 - found).min() < 1e-6
+        pooled = [np.concatenate(both) for both in product(*predicted)]
+        assert np.abs(stats.pearsonr(pooled, np.concatenate(observed), axis=1).statistic - found).min() < 1e-6
+
+
+@covers("--gap-permutations")
+def test_the_unmatched_tests_have_that_many_permutations(study, people, tmp_path):
+    errors = np.random.default_rng(0).standard_normal(len(people)) * np.where(people["group"] == "B", 10, 1)
+    predictions = people.assign(observed=people["signal"], predicted=people["signal"] + errors)
+    table = scans.save_table(tmp_path / "theirs.tsv", predictions[["observed", "predicted"]].reset_index())
+
+    def p_of_error(n_draws):
+        folder, printed = study(*COMPARE, "--predictions", table, "--gap-permutations", n_draws)
+        return read_tsv(folder / "fairness.tsv", index_col="metric").loc["error", "p"], printed
+
+    # No draw reaches the planted gap, and the test has two tails.
+    assert p_of_error(19)[0] == pytest.approx(2 / 20)
+    assert p_of_error(39)[0] == pytest.approx(2 / 40)
+    p, printed = p_of_error(0)
+    assert np.isnan(p)
+    assert "no permutations were run, so the gaps in mean absolute error are given without p-values" in printed

@@ -1,7 +1,11 @@
 """Ordinary complications of a cohort, under the default settings."""
 
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score
 
 from tests.helpers import read_tsv, run
 
@@ -38,7 +42,7 @@ def test_a_family_on_the_baseline_row_holds_at_follow_up(study, cohort, phenotyp
 
     expected, _ = study("--families", "family")
     assert (folder / "predictions.tsv").read_text() == (expected / "predictions.tsv").read_text()
-    assert "unrelated" not in printed
+    assert "count as unrelated" not in printed
 
     moved = baseline[:1].assign(eventname="1_year_follow_up_y_arm_1", family="another")
     _, printed = study(*phenotypes(pd.concat([baseline, moved, follow_up])), *flags, code=65)
@@ -68,3 +72,142 @@ def test_a_lone_wild_value_is_named_and_each_remedy_works(study, cohort, phenoty
     for remedy, n_people in [("--missing-codes", 159), ("--valid-values", 160)]:
         folder, _ = study(*flags, remedy, f"{column}={value}")
         assert read_tsv(folder / "accuracy.tsv")["n"].item() == n_people
+
+
+def null_targets(shared, rng):
+    """Twenty targets that are half noise and half what each row's code in `shared` has in common."""
+    codes, _ = pd.factorize(shared)
+    values = rng.standard_normal((len(codes), 20))[codes] + rng.standard_normal((len(codes), 20))
+    return pd.DataFrame(values).add_prefix("null")
+
+
+def false_alarms(study, *flags):
+    targets = [f"null{number}" for number in range(20)]
+    folder, printed = study("--targets", *targets, "--permutations", 99, *flags, plain=False)
+    return (read_tsv(folder / "accuracy.tsv")["p"] <= 0.05).mean(), printed
+
+
+def test_a_site_that_is_not_named_makes_no_null_target_predictable(study, cohort, phenotypes, tmp_path):
+    people = cohort.people[["participant_id", "site"]].rename(columns={"site": "SITE_ID"})
+    table = phenotypes(people.join(null_targets(people["SITE_ID"], np.random.default_rng(0))))
+    matrices = cohort.matrices()
+    first_of_site = people.index.to_series().groupby(people["SITE_ID"]).transform("first")
+    by_scanner = 0.6 * matrices + 0.4 * matrices[first_of_site]
+    np.savez(tmp_path / "sites.npz", **dict(zip(people["participant_id"], by_scanner, strict=True)))
+    table = *table, "--connectomes", tmp_path / "sites.npz"
+
+    rate, printed = false_alarms(study, *table)
+
+    assert rate <= 0.15
+    assert "Used without being asked for: SITE_ID as a confound (or --unadjusted SITE_ID)" in printed
+    assert false_alarms(study, *table, "--unadjusted", "SITE_ID")[0] > 0.5
+
+
+def test_twins_that_are_not_named_make_no_null_target_predictable(study, cohort, phenotypes, tmp_path):
+    people = cohort.people[["participant_id"]].assign(FamilyID=cohort.people.index // 2)
+    matrices = cohort.matrices()
+    twins = 0.4 * matrices + 0.6 * matrices[people["FamilyID"] * 2]
+    np.savez(tmp_path / "twins.npz", **dict(zip(people["participant_id"], twins, strict=True)))
+    table = phenotypes(people.join(null_targets(people["FamilyID"], np.random.default_rng(0))))
+    flags = [*table, "--connectomes", tmp_path / "twins.npz", "--lookalikes", "unrelated"]
+
+    rate, printed = false_alarms(study, *flags)
+
+    assert rate <= 0.15
+    assert "Used without being asked for: FamilyID as families (or --families none)." in printed
+    assert false_alarms(study, *flags, "--families", "none")[0] > 0.4
+
+
+def test_families_that_span_sites_leave_every_site_to_be_held_out(study, cohort, phenotypes):
+    rows = cohort.people.index
+    people = cohort.people.assign(site=rows // 8, family=np.where(rows % 16 == 8, rows - 8, rows))
+
+    folder, printed = study(
+        *phenotypes(people), "--sites", "site", "--families", "family", "--folds", 20, "--held-out", 1
+    )
+
+    assert (
+        read_tsv(folder / "predictions.tsv").query("target == 'signal'").groupby("repeat").size().tolist() == [8] * 20
+    )
+    assert "Families with members at several sites: 10." in printed
+    assert len(read_tsv(folder / "site_accuracy.tsv")) == 2 * 20
+
+
+@pytest.fixture
+def audit_of(study, cohort, tmp_path):
+    """Audit ready-made predictions of `signal`, given as functions of group B's indicator and two draws of noise."""
+
+    def audit_of(make):
+        rng = np.random.default_rng(0)
+        observed, predicted = make((cohort.people["group"] == "B").to_numpy(), *rng.standard_normal((2, 160)))
+        table = cohort.people[["participant_id"]].assign(target="iq", observed=observed, predicted=predicted)
+        table.to_csv(tmp_path / "theirs.csv", index=False)
+        folder, printed = study(*COMPARE, "--predictions", tmp_path / "theirs.csv")
+        return read_tsv(folder / "fairness.tsv", index_col="metric"), printed, folder
+
+    return audit_of
+
+
+def test_a_gap_that_the_groups_means_produce_is_said_to_be_that(audit_of):
+    gaps, printed, _ = audit_of(lambda in_b, signal, noise: (signal - 1.5 * in_b + noise, signal - 1.5 * in_b))
+
+    assert gaps.loc["shift", "finding"]
+    assert "among people matched on iq, the model predicts iq" in printed
+    assert "produces such a gap even in a calibrated model with equal errors" in printed
+    assert "no difference in the size of the errors was found for iq" in printed
+    assert "accurately" not in printed
+
+
+def test_a_missed_mean_is_told_with_its_direction_and_units(audit_of):
+    gaps, printed, _ = audit_of(
+        lambda in_b, signal, noise: (100 + 10 * signal + 5 * noise - 12 * in_b, 100 + 10 * signal)
+    )
+
+    size = -gaps.loc["calibration", "adjusted_gap"]
+    assert size == pytest.approx(12, abs=2)
+    assert f"at the same prediction, iq is {size:.3g} of its units lower in group B than in group A" in printed
+    share = gaps.loc["error", "adjusted_gap"] / gaps.loc["error", "reference"]
+    assert f"errors in iq are {share:.0%} larger for group B than for group A" in printed
+
+
+def test_a_target_that_is_not_predicted_gets_its_numbers_and_no_finding(audit_of):
+    gaps, printed, _ = audit_of(lambda in_b, signal, noise: (noise * (1 + 2 * in_b), 0.01 * signal))
+
+    assert gaps.loc["error", "p"] < 0.01
+    assert gaps["q"].isna().all()
+    assert "the model is not shown to predict iq, so the gaps there are no findings" in printed
+    assert "could have been missed" not in printed
+
+
+def test_retrained_models_of_such_a_target_have_no_finding_either(study):
+    flags = ["--training-population", "--training-draws", 1, "--focal-shares", 0, 1]
+    folder, _ = study("--targets", "signal", "noise", "--families", "family", "--confounds", "site", *COMPARE, *flags)
+
+    has_q = read_tsv(folder / "training_population.tsv").groupby("target")["q"].count()
+    assert has_q.to_dict() == {"signal": 6, "noise": 0}
+
+
+def test_an_absent_gap_is_sized_against_the_model_and_the_unmatched_are_described(audit_of):
+    gaps, printed, folder = audit_of(
+        lambda in_b, signal, noise: (2 * signal + 2 * in_b + 0.3 * noise, 2 * signal + 2 * in_b)
+    )
+
+    rows = read_tsv(folder / "predictions.tsv")
+    cod = r2_score(rows["observed"], rows["predicted"])
+    assert gaps.loc["pcod", "achieved"] == pytest.approx(cod)
+    assert f"which is {gaps.loc['pcod', 'detectable_gap'] / cod:.0%} of the model's own COD" in printed
+    n_focal, n_reference, n_pairs = gaps.loc["pcod", ["n_focal", "n_reference", "n_pairs"]].astype(int)
+    counts = f"{n_focal - n_pairs} of {n_focal} in group B and {n_reference - n_pairs} of {n_reference} in group A"
+    assert f"{counts} went unmatched" in printed
+    assert re.search(r"In group A they differ most in iq, which is [\d.]+ SD lower than in the matched", printed)
+
+
+def test_the_report_gives_no_accuracy_for_a_site_of_under_five(study, cohort, phenotypes):
+    people = cohort.people.copy()
+    people.loc[:3, "site"] = "tiny"
+    folder, _ = study(*phenotypes(people), "--targets", "signal", "--confounds", "site")
+
+    sites = read_tsv(folder / "site_accuracy.tsv", index_col="group")
+    assert sites.loc["tiny", "r":].isna().all()
+    assert sites.drop("tiny").notna().all(axis=None)
+    assert f"<td>{sites.loc['site01', 'mae']:.3g}</td>" in (folder / "report.html").read_text()

@@ -1,5 +1,7 @@
 """The steps on which the group level's conclusions rest, seen through the command and its tables alone."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -14,12 +16,15 @@ COMPARE = ("--compare", "group", "B", "A")
 TARGETS = ("--targets", "signal", "gap", "shifted", "confounded", "noise", "motion")
 
 
-def test_gaps_are_corrected_over_the_targets_within_a_comparison_and_metric(study):
+def test_gaps_are_corrected_over_a_comparisons_metrics_and_predicted_targets(study):
     folder, _ = study(*TARGETS, *COMPARE, "--compare", "sex", "F", "M")
 
-    families_of_tests = read_tsv(folder / "fairness.tsv").groupby(["comparison", "metric"])
-    assert families_of_tests["p"].count().tolist() == [6] * 6
-    for _, tests in families_of_tests:
+    fairness = read_tsv(folder / "fairness.tsv")
+    assert fairness["p"].notna().all()
+    predicted = fairness[fairness["target_predicted"]]
+    assert set(fairness["target"]) - set(predicted["target"]) == {"noise"}
+    assert predicted.groupby("comparison").size().tolist() == [25, 25]
+    for _, tests in predicted.groupby("comparison"):
         np.testing.assert_allclose(tests["q"], stats.false_discovery_control(tests["p"]), rtol=1e-4)
 
 
@@ -117,7 +122,7 @@ def test_a_significant_but_small_r_is_not_called_predictable(study, tmp_path):
 
 @pytest.mark.parametrize(
     ("focal", "reference", "level", "accuracy"),
-    [("B", "A", "higher", "less accurately"), ("A", "B", "lower", "more accurately")],
+    [("B", "A", "higher", "lower"), ("A", "B", "lower", "higher")],
 )
 def test_findings_give_the_direction_of_a_planted_gap(study, cohort, tmp_path, focal, reference, level, accuracy):
     people = cohort.people
@@ -129,6 +134,9 @@ def test_findings_give_the_direction_of_a_planted_gap(study, cohort, tmp_path, f
     folder, printed = study("--predictions", table, "--compare", "group", focal, reference)
 
     for text in (printed, (folder / "report.html").read_text()):
-        assert f"predicts score {level} for group {focal} than for group {reference}" in text
-        assert f"predicts score {accuracy} for group {focal} than for group {reference}" in text
+        groups = f"for group {focal} than for group {reference}"
+        assert re.search(rf"predicts score [\d.]+ of its units {level} {groups}", text)
+        assert re.search(rf"predictive COD for score is [\d.]+ {accuracy} {groups}", text)
+        assert re.search(rf"errors in score are \d+% {'larger' if focal == 'B' else 'smaller'} {groups}", text)
+        assert f"of its units {accuracy} in group {focal} than in group {reference}" in text
         assert f"for group {reference} than for group {focal}" not in text

@@ -100,7 +100,7 @@ def test_a_work_folder_that_is_deleted_during_a_command_costs_only_time(tmp_path
     flags = *GROUP, "--nprocs", 2
     fairconn(processed, tmp_path / "whole", *flags)
     process = start(processed, tmp_path / "purged", *flags)
-    wait_for(lambda: any("copies.npy" in names for _, _, names in os.walk(tmp_path / "purged")))
+    wait_for(lambda: any("likeness.npz" in names for _, _, names in os.walk(tmp_path / "purged")))
     shutil.rmtree(tmp_path / "purged/.work", ignore_errors=True)
     printed = process.communicate(timeout=120)[0]
     assert "Traceback" not in printed

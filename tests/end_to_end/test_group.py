@@ -38,7 +38,7 @@ def test_abide_is_predicted_and_audited(abide, tmp_path):
 
     folder = tmp_path / "group/main"
     accuracy = read_tsv(folder / "accuracy.tsv")
-    assert list(accuracy["r"]) == pytest.approx([0.57, 0.20], abs=0.03)
+    assert list(accuracy["r"]) == pytest.approx([0.55, 0.19], abs=0.03)
     assert accuracy["predictable"].all()
     copies = read_tsv(folder / "people.tsv").dropna(subset="same_scan_as")
     assert copies[["participant_id", "same_scan_as"]].to_numpy().tolist() == [[50286, 50279]]
@@ -47,7 +47,7 @@ def test_abide_is_predicted_and_audited(abide, tmp_path):
     assert abs(iq["smd_after"].item()) < 0.02
 
     assert "reused" in fairconn(*command, "--compare", "SEX", 2, 1)
-    assert read_tsv(folder / "fairness.tsv")["p"].count() == 12
+    assert read_tsv(folder / "fairness.tsv")["p"].count() == 20
     page = (folder / "report.html").read_text()
     assert not any(name in page for name in ("50279", ">50003", "Pitt_"))
 
@@ -216,11 +216,13 @@ def test_a_folder_or_an_empty_table_of_phenotypes_is_named(study, cohort, tmp_pa
 
 
 @pytest.mark.parametrize("slope", [0, 1])
-def test_constant_or_copied_predictions_get_no_p_value(study, cohort, tmp_path, slope):
+def test_constant_or_copied_predictions_give_no_finding(study, cohort, tmp_path, slope):
     table = cohort.people[["participant_id"]].assign(target="signal", observed=cohort.people["signal"])
     table.assign(predicted=slope * table["observed"] + 0.1).to_csv(tmp_path / "theirs.csv", index=False)
     folder, printed = study(*COMPARE, "--predictions", tmp_path / "theirs.csv")
-    assert read_tsv(folder / "fairness.tsv")[["gap", "p", "p_swap"]].isna().all(axis=None)
+    fairness = read_tsv(folder / "fairness.tsv", index_col="metric")
+    assert fairness.loc[["pcod", "r", "shift"], ["gap", "p", "p_swap"]].isna().all(axis=None)
+    assert fairness["q"].isna().all()
     assert "not estimable for signal (the predictions are constant" in printed
 
 

@@ -62,7 +62,7 @@ def test_the_named_targets_are_predicted(study, people):
 )
 def test_confounds_are_fitted_on_the_training_people(study, people, edges, target, deconfound, from_target, from_edges):
     folder, _ = study(
-        *(*SIGNAL, "--confounds", "age", "sex", "--deconfound", deconfound),
+        *(*SIGNAL, "--confounds", "age", "sex", "--deconfound", deconfound, "--confound-shape", "linear"),
         *("--model", "mlr", "--select-top", 5),
     )
 
@@ -73,6 +73,49 @@ def test_confounds_are_fitted_on_the_training_people(study, people, edges, targe
         chosen = strongest_edges(x[train], y[train], 5)
         np.testing.assert_allclose(tested["observed"], y[test], atol=1e-4)
         np.testing.assert_allclose(tested["predicted"], least_squares(x[:, chosen], y, train, test), atol=1e-3)
+
+
+@covers("--confound-shape")
+def test_a_confound_is_a_natural_cubic_spline_unless_it_is_said_to_be_linear(study, people, target):
+    age = people["age"].to_numpy()
+    # With 160 people there are five knots, and four people lie beyond each outer one.
+    inner_ages = np.unique(np.sort(age)[4:-4])
+    knots = np.quantile(inner_ages, np.linspace(0, 1, 5))
+    bases = {"spline": naive.natural_spline(age, knots), "linear": age[:, None]}
+
+    for shape, basis in bases.items():
+        folder, printed = study(*SIGNAL, "--confounds", "age", "--confound-shape", shape)
+        assert ("curves for age" in printed) == (shape == "spline")
+        for train, test, tested in splits_of(folder, people):
+            np.testing.assert_allclose(tested["observed"], naive.residualise(target, basis, train)[test], atol=1e-4)
+
+
+@covers("--unadjusted")
+def test_a_site_is_a_confound_unless_it_is_declined(study, people, target):
+    named, _ = study(*SIGNAL, "--confounds", "site", plain=False)
+    unnamed, printed = study(*SIGNAL, plain=False)
+    declined, _ = study(*SIGNAL, "--unadjusted", "site", plain=False)
+
+    assert (unnamed / "predictions.tsv").read_text() == (named / "predictions.tsv").read_text()
+    assert "site as a confound (or --unadjusted site)" in printed
+    for train, test, tested in splits_of(declined, people):
+        np.testing.assert_allclose(tested["observed"], centred(target, train)[test], atol=1e-4)
+
+
+@covers("--lookalikes")
+@pytest.mark.parametrize("lookalikes", ["related", "unrelated"])
+def test_a_second_scan_under_another_id_shares_its_fold(study, cohort, people, tmp_path, lookalikes):
+    matrices = cohort.matrices()
+    matrices[140:] = cohort.matrices(seed=1)[:20]
+    np.savez(tmp_path / "rescanned.npz", **dict(zip(people.index, matrices, strict=True)))
+
+    folder, printed = study(*SIGNAL, "--connectomes", tmp_path / "rescanned.npz", "--lookalikes", lookalikes)
+
+    folds = read_tsv(folder / "predictions.tsv", index_col="participant_id").loc[people.index, "fold"].to_numpy()
+    assert (folds[:20] == folds[140:]).all() == (lookalikes == "related")
+    assert ("scans that look like another's as related" in printed) == (lookalikes == "related")
+    if lookalikes == "related":
+        assert read_tsv(folder / "people.tsv")["looks_like"][140:].tolist() == people.index[:20].tolist()
 
 
 @covers("--families")
@@ -276,11 +319,10 @@ def test_the_map_has_a_model_of_its_own(study, people, cohort, target):
     matrices = cohort.matrices()
     for region, found in enumerate(read_tsv(folder / "regions.tsv")["r"]):
         profile = np.arctanh(np.delete(matrices[:, region], region, axis=1))
-        by_fold = [
-            stats.pearsonr(least_squares(profile, target, train, test), target[test]).statistic
-            for train, test, _ in splits_of(folder, people)
-        ]
-        assert found == pytest.approx(np.mean(by_fold), abs=1e-4)
+        splits = list(splits_of(folder, people))
+        observed = np.concatenate([centred(target, train)[test] for train, test, _ in splits])
+        predicted = np.concatenate([least_squares(profile, target, train, test) for train, test, _ in splits])
+        assert found == pytest.approx(stats.pearsonr(observed, predicted).statistic, abs=1e-4)
 
 
 @covers("--save-model", "--apply-model")

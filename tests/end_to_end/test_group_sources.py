@@ -75,7 +75,6 @@ def test_drops_are_counted_and_groups_can_be_named_by_label(study, cohort, tmp_p
     folder, printed = study("--phenotypes", table, "--confounds", "age", "--compare", "group", "Second", "1")
     counts = "160 were scanned; 5 have no phenotype row; 2 lack age; 1 lack every target; 152 are in the analysis"
     assert counts in printed
-    assert "add --families" in printed
     assert "have no phenotype row" in (folder / "report.html").read_text()
     assert list(read_tsv(folder / "accuracy.tsv")["n"]) == [152, 151]
     analysed = people.drop([10, 11, 12])

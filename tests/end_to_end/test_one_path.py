@@ -97,13 +97,14 @@ def test_one_study_and_audit_give_the_same_tables(dataset, files, people, X, tmp
         assert (workflow / name).read_bytes() == (command / name).read_bytes(), name
 
     assert read_tsv(command / "fairness.tsv")["p"].notna().all()
-    assert list(audited) == [*AUDIT_TABLES, "training_population", "mitigation"]
+    assert list(audited) == [*AUDIT_TABLES, "group_accuracy", "training_population", "mitigation"]
     regions = predict_regions(
         X, people[TARGETS], confounds, read_tsv(command / "regions.tsv")["region"].unique(), **arguments
     )
     tables = {
         "predictions": result.predictions,
         "accuracy": result.accuracy,
+        "site_accuracy": result.site_accuracy,
         "people": result.people,
         "regions": regions,
     }

@@ -59,11 +59,9 @@ def test_the_demo_finds_what_was_planted_and_nothing_else(shell, tmp_path):
         "noise": False,
     }
     found = read_tsv(folder / "fairness.tsv").query("q <= 0.05")
-    assert (
-        found[["target", "metric"]].to_numpy().tolist() == [["gap", "pcod"], ["gap", "r"]]
-        and (found["adjusted_gap"] > 0).all()
-    )
-    assert "predicts gap less accurately for group B" in (folder / "report.html").read_text()
+    assert found[["target", "metric"]].to_numpy().tolist() == [["gap", "pcod"], ["gap", "r"], ["gap", "error"]]
+    assert (found["adjusted_gap"] > 0).all()
+    assert "% larger for group B than for group A" in (folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

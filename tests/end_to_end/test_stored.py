@@ -15,7 +15,17 @@ from fairconn.io.model_file import load_model
 from tests.helpers import ROOT, every, read_tsv, run
 
 STUDY = "--targets signal gap --confounds age --folds 3 --repeats 2 --permutations 19 --regionwise --save-model"
+# The flags that bring back release 0.1.0's defaults.
+OLD_DEFAULTS = "--confound-shape linear --lookalikes unrelated"
 AUDIT = "--compare group B A --max-cost 9 --caliper 9 --swaps 19"
+# What no flag brings back: the tests weight the folds, q runs over the metrics too, and calibration has a new test.
+CHANGED = {
+    "accuracy": ["p", "q", "p_inv_nrmsd", "q_inv_nrmsd", "null_r_95", "predictable"],
+    "regions": ["p", "q", "p_fwe", "p_inv_nrmsd", "q_inv_nrmsd"],
+    "map_summaries": ["value", "ci_low", "ci_high"],
+    "fairness": ["q"],
+    "diagnostics": ["calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_p", "calibration_q"],
+}
 
 
 @pytest.fixture
@@ -27,15 +37,21 @@ def stored(tmp_path):
 
 
 def test_the_old_participant_results_give_the_old_analysis(stored):
+    declined = ["--families", "none", "--unadjusted", "site"]
     run(stored, stored / "out", "group", "--analysis", "again")
-    run(stored, stored / "out", "group", "--analysis", "again", *STUDY.split(), *AUDIT.split())
+    run(stored, stored / "out", "group", "--analysis", "again", *f"{STUDY} {AUDIT} {OLD_DEFAULTS}".split(), *declined)
 
     old_tables = sorted((stored / "out/group/main").glob("*.tsv"))
     assert len(old_tables) == 19
     for path in old_tables:
         old = read_tsv(path)
         new = read_tsv(stored / "out/group/again" / path.name)
-        pd.testing.assert_frame_equal(new[old.columns], old, rtol=1e-4, atol=1e-6, obj=path.name)
+        if "fold_mean_r" in new:
+            new = new.assign(**{name: new[f"fold_mean_{name}"] for name in ("r", "pcod", "inv_nrmsd", "mae")})
+        if "metric" in new:
+            new = new[new["metric"].isin(old["metric"])].reset_index(drop=True)
+        same = old.columns.difference(CHANGED.get(path.stem, []))
+        pd.testing.assert_frame_equal(new[same], old[same], rtol=1e-4, atol=1e-6, check_dtype=False, obj=path.name)
 
 
 def test_the_old_model_still_predicts(stored):
@@ -46,7 +62,8 @@ def test_the_old_model_still_predicts(stored):
     people = read_tsv(stored / "participants.tsv")
     matrices = [read_tsv(path, index_col=0).to_numpy() for path in every(stored / "out", "*desc-mean_relmat.tsv")]
     edges = np.arctanh([matrix[np.triu_indices(8, 1)] for matrix in matrices])
-    run(stored, stored / "out", "group", "--analysis", "applied", "--apply-model", path)
+    run(stored, stored / "out", "group", "--analysis", "applied", "--apply-model", path, "--unadjusted", "site")
+    assert "has no sketches" in (stored / "out/group/applied/report.html").read_text()
     applied = read_tsv(stored / "out/group/applied/predictions.tsv")
     np.testing.assert_allclose(applied["predicted"], model.predict(edges, people).T.ravel(), atol=1e-3)
 

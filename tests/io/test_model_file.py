@@ -21,6 +21,8 @@ def test_a_saved_model_predicts_as_its_fold_did(cohort, edges, tmp_path, variant
     y = people[["signal", "gap"]].mask(np.column_stack([people.index % 30 == 0, people.index % 3 == 0]))
     # Everybody who is tested has both, so that each of their predictions is in the table.
     y[120:] = people[["signal", "gap"]][120:]
+    # A spline's knots and the lookalikes are found among everybody who is given.
+    variant = variant | {"confound_shape": "linear", "lookalikes": "unrelated"}
     result = cross_predict(edges, y, confounds, own_folds=people.index >= 120, inner_folds=3, permutations=0, **variant)
     second_fold = result.predictions.query("fold == 2").pivot(index="participant_id", columns="target")
 
@@ -33,6 +35,19 @@ def test_a_saved_model_predicts_as_its_fold_did(cohort, edges, tmp_path, variant
     np.testing.assert_allclose(predicted, second_fold["predicted"][["signal", "gap"]], atol=tolerance)
     np.testing.assert_allclose(observed, second_fold["observed"][["signal", "gap"]], atol=1e-8)
     assert saved.regions == cohort.regions
+
+
+def test_a_saved_model_keeps_its_splines_and_sketches(cohort, edges, tmp_path):
+    people = cohort.people
+    model = ConnectomeRegressor().fit(edges, people["signal"], people[["age", "sex"]]).model_
+
+    saved, _, _ = model_file.load_model(model_file.save_model(tmp_path / "model.npz", model, cohort.regions))
+
+    older = people.assign(age=people["age"] + 10)
+    assert len(saved.coding.knots["age"]) == 5
+    np.testing.assert_array_equal(saved.confound_part(older), model.confound_part(older))
+    np.testing.assert_array_equal(saved.predict(edges, older), model.predict(edges, older))
+    np.testing.assert_array_equal(saved.sketches.bits, model.sketches.bits)
 
 
 def test_a_model_of_format_1_still_opens():

@@ -226,4 +226,4 @@ def test_results_print_a_few_readable_lines(people, result):
     assert repr(result.study.cohort) == (
         "Cohort(160 of 160 people, targets=['gap'], confounds=['age', 'sex'], families='family')"
     )
-    assert "'fairness': 3 rows" in repr(audit(result, people, COMPARE))
+    assert "'fairness': 5 rows" in repr(audit(result, people, COMPARE))

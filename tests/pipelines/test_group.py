@@ -10,7 +10,9 @@ from tests.helpers import read_tsv
 
 from nipype import Function, Node, Workflow  # isort: skip
 
-QUICK = {"targets": ["signal", "gap"], "repeats": 1, "folds": 4, "permutations": 0}
+# The settings of the fixture `study`.
+PLAIN = {"families": "none", "unadjusted": ["site"]}
+QUICK = {"targets": ["signal", "gap"], "repeats": 1, "folds": 4, "permutations": 0, "lookalikes": "unrelated"} | PLAIN
 COMPARE = ("--compare", "group", "B", "A")
 
 
@@ -72,7 +74,7 @@ def test_the_data_may_come_from_an_earlier_node(study, dataset, tmp_path):
 
 def test_a_labs_own_predictions_may_be_connected(study, dataset, tmp_path):
     folder, _ = study(*COMPARE)
-    workflow = init_group_wf(dataset, tmp_path / "lab", compare=[COMPARE[1:]])
+    workflow = init_group_wf(dataset, tmp_path / "lab", compare=[COMPARE[1:]], **PLAIN)
     workflow.inputs.inputnode.predictions = str(folder / "predictions.tsv")
 
     run_in(tmp_path, workflow)

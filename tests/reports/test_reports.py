@@ -73,9 +73,9 @@ def test_report_works_offline(reports, browser, name, least_figures, least_picke
     assert len(pickers) >= least_pickers
     # A picker hides those inside it, so the last goes first.
     for picker in reversed(pickers):
-        before = visible_figures(page)
+        before = visible_figures(page), page.inner_text("body")
         picker.select_option(index=1)
-        assert visible_figures(page) != before
+        assert (visible_figures(page), page.inner_text("body")) != before
     assert page.evaluate(BROKEN_FIGURES) == []
     assert problems == []
     assert [url for url in requested if not url.startswith(("file:", "data:"))] == []

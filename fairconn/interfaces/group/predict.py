@@ -31,7 +31,7 @@ class _PrepareStudyOutputSpec(TraitedSpec):
 
 
 class PrepareStudy(GroupStep):
-    """Fill missing edges, form the Gram matrices, find copies of a scan, and shuffle the targets."""
+    """Fill missing edges, form the Gram matrices, compare the scans, and shuffle the targets."""
 
     input_spec = _PrepareStudyInputSpec
     output_spec = _PrepareStudyOutputSpec

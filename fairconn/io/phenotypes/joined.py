@@ -1,7 +1,7 @@
 """Phenotype tables, joined to the people of a study one column at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -71,6 +71,7 @@ class PhenotypeTables:
         self.unread: list[str] = []
         for path in settings.phenotypes or list_table_files(input_dir):
             self._add_file(path)
+        self._unrenamed = _rename_columns(self.tables, settings.new_names)
         self._rows_by_participant = [_index_rows(table) for table in self.tables]
         self._quality: dict[str, dict[Visit, float]] = {}
 
@@ -93,7 +94,17 @@ class PhenotypeTables:
 
     def offer(self, quality: pd.DataFrame) -> None:
         """Make QC measures, indexed by visit, available as columns. A table's column of the same name wins."""
+        quality = quality.rename(columns={old: self.settings.new_names[old] for old in self._unrenamed})
         self._quality = {name: measure.to_dict() for name, measure in quality.items() if not self._in_tables(name)}
+
+    def check_renamed(self) -> None:
+        """Refuse to rename a column that neither a table nor the QC measures have."""
+        for old in self._unrenamed:
+            if self.settings.new_names[old] not in self._quality:
+                raise UsageError(
+                    f"--rename {old}={self.settings.new_names[old]} needs a column {old!r}, and there is none. Write "
+                    f"the table's name first. {suggest(old, self.columns)}"
+                )
 
     @property
     def measures(self) -> list[str]:
@@ -276,6 +287,25 @@ class PhenotypeTables:
         if len(rows) > 1:
             raise _duplicate_rows(table, rows)
         return rows[0] if rows else None
+
+
+def _rename_columns(tables: Sequence[Table], new_names: Mapping[str, str]) -> list[str]:
+    """Rename columns in every table that has them, all at once, and return the names that no table has."""
+    positions = [{old: table.position(old) for old in new_names} for table in tables]
+    for old, new in new_names.items():
+        holders = [table.name for table in tables if table.position(new) is not None]
+        if holders and not _is_among(new, list(new_names)):
+            raise UsageError(
+                f"--rename {old}={new} would make a second column {new!r}, since {holders[0]} has one. Write the "
+                "table's name first, or rename that column too."
+            )
+    for table, position_of in zip(tables, positions, strict=True):
+        renamed = {fold(old): fold(new) for old, new in new_names.items()}
+        table.levels = {renamed.get(column, column): labels for column, labels in table.levels.items()}
+        for old, position in position_of.items():
+            if position is not None:
+                table.header[position] = new_names[old]
+    return [old for old in new_names if all(position_of[old] is None for position_of in positions)]
 
 
 def _is_among(column: str, names: Sequence[str]) -> bool:

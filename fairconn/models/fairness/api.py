@@ -26,11 +26,13 @@ from fairconn.models.fairness.auditing import (
 from fairconn.models.fairness.groups import match_pairs
 from fairconn.models.parallel import map_blocks
 from fairconn.models.prediction.api import CrossPrediction
+from fairconn.models.prediction.applied import score_table
 from fairconn.models.prediction.ready_made import locate_predictions, tidy_predictions
 from fairconn.models.prediction.splits import fuse
+from fairconn.models.roles import suggestive_columns, with_shown_roles
 from fairconn.models.study import Study
 from fairconn.settings.effects import idle_for_audit, refuse_idle
-from fairconn.settings.group import Audit, Phenotypes, Prediction, Variables
+from fairconn.settings.group import NO_FAMILIES, Audit, Phenotypes, Prediction, Variables
 
 Groups: TypeAlias = Sequence[Any]
 
@@ -110,12 +112,14 @@ def audit(
     *,
     match_on: Names | None = None,
     confounds: Names = (),
+    unadjusted: Names = (),
     families: str | None = None,
     sites: str | None = None,
     matching: str = Audit.matching,
     max_cost: float = Audit.max_cost,
     caliper: float = Audit.caliper,
     swaps: int = Audit.swaps,
+    gap_permutations: int | None = None,
     training_population: bool = False,
     focal_shares: Sequence[float] = Audit.focal_shares,
     training_draws: int = Audit.training_draws,
@@ -128,7 +132,10 @@ def audit(
     valid_values: Names = (),
     n_jobs: int | None = None,
 ) -> AuditTables:
-    """Match two groups, and test whether the predictions are as good for one as for the other (Li et al. 2022).
+    """Test whether predictions are as good for one group as for another.
+
+    It asks three questions. Are the errors larger for one group? Does a prediction mean the same in both? Is there a
+    gap between matched people (Li et al. 2022)?
 
     A result of `cross_predict` brings its confounds, families, sites and seed, so the audit equals the command's.
 
@@ -145,10 +152,14 @@ def audit(
         The groups. `focal` may be "each", and `reference` "others". An intersection is ``("race:sex", "2:F", "1:F")``.
     match_on : list of str, optional
         The columns to match on beside the target. By default, the confounds. An empty list matches on none of them.
+        Every test adjusts for all the confounds, whatever is matched on.
     confounds : list of str, optional
         For another model's predictions, the columns of `people` that are its confounds.
+    unadjusted : list of str, optional
+        For another model's predictions, a column that is named like a site is a confound too, unless it is listed here.
     families : str, optional
-        A column of `people` that relatives share. The tests are clustered by it, and by a result's own families.
+        A column of `people` that relatives share. The tests are clustered by it, and by a result's own families. For
+        another model's predictions, it is by default a column that is named like a family; "none" declines that.
     sites : str, optional
         A column of `people` whose level both members of a pair share. By default, a result's held-out sites.
     matching : {"optimal", "iterative", "per-fold", "propensity", "coarsened", "none"}, default="optimal"
@@ -159,6 +170,9 @@ def audit(
         The largest difference in the target within a pair, in standard deviations.
     swaps : int, default=1000
         The label swaps behind `p_swap`; 0 skips them.
+    gap_permutations : int, optional
+        The draws of the tests of error and calibration; 0 skips them. By default 2000, and more where the false
+        discovery rate needs them.
     training_population : bool, default=False
         Also train on equal-sized samples with more or less of the focal group. It needs a `CrossPrediction`.
     focal_shares : list of float, default=(0, 0.25, 0.5, 0.75, 1)
@@ -170,7 +184,7 @@ def audit(
     mitigation : bool, default=False
         Also train with weights that balance the groups. It needs a `CrossPrediction` of "krr" or "ridge".
     seed : int, optional
-        The seed of the swaps. By default a result's own, or else 0.
+        The seed of the swaps and the permutations. By default a result's own, or else 0.
     categorical, continuous, missing_codes, valid_values
         How the values in `people` are meant, as in `cross_predict`. A result's own hold here too.
     n_jobs : int, optional
@@ -179,8 +193,8 @@ def audit(
     Returns
     -------
     AuditTables
-        A dict of DataFrames. ``"fairness"`` has the gaps and their tests, in which a positive gap means that the focal
-        group is predicted worse, or higher. ``"matches"`` and ``"balance"`` show who was compared.
+        A dict of DataFrames. ``"fairness"`` has the gaps and their tests, with a row for each target and metric.
+        ``"group_accuracy"`` has each group's accuracy, and ``"matches"`` and ``"balance"`` show who was matched.
 
     Examples
     --------
@@ -190,7 +204,7 @@ def audit(
     >>> people = cohort.people.set_index("participant_id")
     >>> result = cross_predict(cohort.edges(), people["gap"], people[["age"]], families=people["family"], repeats=1)
     >>> list(audit(result, people, ("group", "B", "A"))["fairness"]["metric"])
-    ['pcod', 'r', 'shift']
+    ['pcod', 'r', 'shift', 'error', 'calibration']
     """
     values = {
         "compare": [compare] if not compare or isinstance(compare[0], str) else compare,
@@ -199,6 +213,7 @@ def audit(
         "max_cost": max_cost,
         "caliper": caliper,
         "swaps": swaps,
+        "gap_permutations": gap_permutations,
         "training_population": training_population,
         "focal_shares": focal_shares,
         "training_draws": training_draws,
@@ -208,7 +223,9 @@ def audit(
     settings = Audit.from_values(values)
     refuse_idle(idle_for_audit(settings))
     coding = make_coding(categorical, continuous, missing_codes, valid_values)
-    roles = Variables.from_values({"confounds": confounds, "families": families, "sites": sites})
+    roles = Variables.from_values(
+        {"confounds": confounds, "unadjusted": unadjusted, "families": families, "sites": sites}
+    )
     people = _as_people(people)
     check_coding(coding, people.columns)
 
@@ -217,7 +234,7 @@ def audit(
     else:
         auditor = _audit_table(predictions, people, roles, settings, coding)
     if match_on is not None and not settings.match_on:
-        auditor = replace(auditor, cohort=auditor.cohort.with_roles(confounds=()))
+        auditor = replace(auditor, matches_on_confounds=False)
     if seed is not None:
         auditor = replace(auditor, seed=Prediction(seed=seed).seed)
 
@@ -267,7 +284,7 @@ def _audit_result(
 ) -> Auditor:
     study = result.study
     check_retraining(settings, study.solver, study.problem.settings)
-    if roles.confounds:
+    if roles.confounds or roles.unadjusted:
         raise UsageError("A result of `cross_predict` brings its own confounds. To match on others, give `match_on`.")
 
     names = None
@@ -280,12 +297,13 @@ def _audit_result(
     cohort = _with_label(cohort, people, "families", roles.families, coding)
     cohort = _with_label(cohort, people, "sites", roles.sites, coding)
     families = fuse(study.relations.families, cohort.families)
-    return Auditor(cohort, result.located_predictions(), families, settings, study.problem.settings.seed, names)
+    seed = study.problem.settings.seed
+    return Auditor(cohort, result.located_predictions(), result.accuracy, families, settings, seed, names)
 
 
 def _with_label(cohort: Cohort, people: pd.DataFrame, role: str, name: str | None, coding: Phenotypes) -> Cohort:
     """Give a role, such as the families, to a column of `people`."""
-    if name is None:
+    if name is None or (role, name) == ("families", NO_FAMILIES):
         return cohort
     column = people[find_column(name, people.columns)].reindex(cohort.everybody.index)
     return cohort.with_columns(as_category(column, coding).to_frame()).with_roles(**{role: column.name})
@@ -303,12 +321,14 @@ def _audit_table(
         ids = pd.Index(np.asarray(rows["participant_id"].unique()))
 
     people = align(people, ids, "people", by_position=False)
-    cohort = make_cohort(people, replace(roles, targets=tuple(targets)), coding, fits_models=False)
-    cohort = _add_audit_columns(cohort, people, settings, coding)
+    roles = replace(roles, targets=tuple(targets))
+    cohort = make_cohort(people, roles, coding, fits_models=False)
+    shown = suggestive_columns(people.columns, roles, removes_confounds=True)
+    cohort = _add_audit_columns(with_shown_roles(cohort, people[shown], coding), people, settings, coding)
     warn_about(cohort)
-    return Auditor(
-        cohort, locate_predictions(rows, cohort, targets), relate(cohort).families, settings, Prediction.seed
-    )
+    located = locate_predictions(rows, cohort, targets)
+    families = relate(cohort).families
+    return Auditor(cohort, located, score_table(cohort, located, families), families, settings, Prediction.seed)
 
 
 def _retrain(auditor: Auditor, study: Study, n_jobs: int | None) -> dict[str, pd.DataFrame]:

@@ -9,10 +9,14 @@ import pandas as pd
 
 from fairconn.errors import UsageError
 from fairconn.models.cohort import Cohort
-from fairconn.models.columns import as_category, group_columns
-from fairconn.models.fairness.groups import AuditData, Comparison, make_comparisons
+from fairconn.models.columns import as_category, group_columns, term_columns
+from fairconn.models.fairness.groups import AuditData, Comparison, Confounds, make_comparisons
+from fairconn.models.fairness.permuted import Exchange
 from fairconn.models.fairness.retraining import Retrained, list_populations, retrain, retrained_tables
 from fairconn.models.fairness.tables import Audited, match_samples, matched_mask, preprocessing_table, run_audit
+from fairconn.models.intervals import CROSS_VALIDATED, FIXED_MODEL, Group, accuracy_by_group, levels_of
+from fairconn.models.prediction.accuracy import is_predicted
+from fairconn.models.prediction.applied import refit_confounds
 from fairconn.models.prediction.solution import Solver
 from fairconn.models.size import Block, StudySize
 from fairconn.models.spelling import find_level
@@ -58,6 +62,11 @@ def matching_variables(cohort: Cohort, settings: Audit) -> pd.DataFrame:
     return cohort.people[cohort.matching_columns(settings)].reset_index(drop=True)
 
 
+def adjusted_terms(cohort: Cohort) -> list[str]:
+    """List what every test adjusts for: the confounds, and the held-out site."""
+    return list(dict.fromkeys(filter(None, [*cohort.variables.confounds, cohort.variables.sites])))
+
+
 def check_retraining(settings: Audit, solver: Solver | None, prediction: Prediction) -> None:
     """Refuse the analyses that train again where they cannot. `solver` is None for predictions made elsewhere."""
     if not settings.retrains:
@@ -100,22 +109,31 @@ class Auditor:
         The people, with the columns of the groups and of the matching.
     predictions : DataFrame
         With `person` and `target` as positions in the cohort, and `repeat`, `fold`, `observed` and `predicted`.
+    accuracy : DataFrame
+        Their accuracy table, which shows the targets that the model predicts.
     families : ndarray of shape (n_people,)
         The codes by which the tests are clustered.
     settings : Audit
         The comparisons, and how they are matched.
     seed : int
-        The seed of the label swaps.
+        The seed of the label swaps and the permutations.
     names : ndarray of shape (n_people,), optional
         What to call the people in the tables, if not by their IDs in the cohort.
+    matches_on_confounds : bool
+        Whether the confounds are matched on, where the settings name nothing else.
+    is_saved_model : bool
+        Whether the predictions are those of a model that was fitted on another cohort.
     """
 
     cohort: Cohort
     predictions: pd.DataFrame
+    accuracy: pd.DataFrame
     families: np.ndarray
     settings: Audit
     seed: int
     names: np.ndarray | None = None
+    matches_on_confounds: bool = True
+    is_saved_model: bool = False
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -125,9 +143,19 @@ class Auditor:
     @cached_property
     def _data(self) -> AuditData:
         cohort = self.cohort
-        variables = matching_variables(cohort, self.settings)
-        site = cohort.variables.sites
-        return AuditData(cohort.target_names, self.predictions, variables, site, self.families, cohort.targets)
+        to_match = cohort if self.matches_on_confounds else cohort.with_roles(confounds=())
+        terms = adjusted_terms(cohort)
+        table = cohort.people[term_columns(terms, cohort.people.columns)].reset_index(drop=True)
+        return AuditData(
+            targets=cohort.target_names,
+            predictions=self.predictions,
+            variables=matching_variables(to_match, self.settings),
+            site=cohort.variables.sites,
+            confounds=Confounds(terms, table),
+            exchange=Exchange(self.families, cohort.shuffle_kinds, cohort.persons),
+            is_predicted=is_predicted(self.accuracy),
+            raw=cohort.targets,
+        )
 
     @cached_property
     def _audited(self) -> Audited:
@@ -136,10 +164,30 @@ class Auditor:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Match the groups and test their gaps."""
+        tables = self._audited.tables | {"group_accuracy": self._group_accuracy()}
         preprocessing = compare_preprocessing(self.cohort, self.settings)
-        if preprocessing.empty:
-            return dict(self._audited.tables)
-        return self._audited.tables | {"preprocessing": preprocessing}
+        if not preprocessing.empty:
+            tables["preprocessing"] = preprocessing
+        return tables
+
+    def _group_accuracy(self) -> pd.DataFrame:
+        """Tabulate the accuracy of each compared group and of each site, over everybody in it."""
+        groups: dict[tuple[str, str], Group] = {}
+        for comparison in self.comparisons:
+            for group in comparison.groups:
+                groups.setdefault((group.column, group.name), group)
+        if self.cohort.site_column:
+            for group in levels_of(self.cohort.people[self.cohort.site_column]):
+                groups.setdefault((group.column, group.name), group)
+
+        data = self._data
+        if not self.is_saved_model:
+            return accuracy_by_group(groups.values(), data.targets, data.moments, self.families, CROSS_VALIDATED)
+        confounds = Confounds(list(self.cohort.variables.confounds), data.confounds.table)
+        everybody = np.arange(len(self.cohort))
+        design = np.column_stack([np.ones(len(everybody)), confounds.matrix(everybody, without=())])
+        moments = refit_confounds(data.moments, design)
+        return accuracy_by_group(groups.values(), data.targets, moments, self.families, FIXED_MODEL)
 
     def matched(self) -> np.ndarray:
         """Say who is matched, as a boolean array of shape (n_comparisons, n_people, n_targets)."""
@@ -148,4 +196,4 @@ class Auditor:
     def retrained_tables(self, sums: Sequence[Retrained]) -> dict[str, pd.DataFrame]:
         """Test the gaps of the retrained models, from each comparison's sum over all the blocks."""
         samples = match_samples(self._data, self.comparisons, self.settings)
-        return retrained_tables(sums, self.comparisons, samples, self.cohort.target_names, self.settings)
+        return retrained_tables(sums, self.comparisons, samples, self._data, self.settings)

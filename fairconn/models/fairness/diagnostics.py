@@ -1,4 +1,4 @@
-"""What lies behind a gap: calibration, unequal spread, and the parts of each group's error.
+"""What lies behind a gap between matched people: unequal spread, and the parts of each group's error.
 
 Throughout, `moments` holds one target's moments for each person of the sample.
 """
@@ -7,22 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairconn.models.fairness.moments import Moments
 from fairconn.models.fairness.sample import Sample
 from fairconn.models.inference import group_effect
+from fairconn.models.moments import Moments
 
 # A bin is a mean over at least this many people, so that no one person shows.
 _LEAST_IN_BIN = 5
 _MOST_BINS = 12
-
-
-class Calibration(NamedTuple):
-    """How much higher the focal group's observed values are at the same prediction, in the target's units."""
-
-    calibration_gap: float
-    calibration_ci_low: float
-    calibration_ci_high: float
-    calibration_p: float
 
 
 class Spread(NamedTuple):
@@ -48,24 +39,6 @@ class Bins(NamedTuple):
     n: np.ndarray
     observed: np.ndarray
     predicted: np.ndarray
-
-
-def measure_calibration(sample: Sample, moments: Moments) -> Calibration | None:
-    """Fit ``observed ~ group + matching variables + predicted`` on everybody, matched or not.
-
-    Returns None where the group's coefficient cannot be estimated.
-    """
-    effect = group_effect(
-        outcomes=moments.observed[:, None],
-        in_group=sample.focal,
-        covariates=np.column_stack([sample.covariates, moments.predicted]),
-        families=sample.families,
-        weights=np.ones(len(sample.rows)),
-    )
-    if effect is None:
-        return None
-    interval = effect.interval
-    return Calibration(effect.estimate.item(), interval.low.item(), interval.high.item(), effect.p.item())
 
 
 def compare_spread(sample: Sample, moments: Moments) -> Spread:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fairconn.models.fairness.losses import ByMetric, group_accuracy, influences, person_losses, plain_gaps
-from fairconn.models.fairness.moments import Moments
 from fairconn.models.fairness.sample import Sample
 from fairconn.models.inference import Effect, family_inflation, group_effect, permutation_p
 from fairconn.models.matching.base import Pairing
+from fairconn.models.moments import Moments
 
 LEAST_PAIRS = 10
-_LEAST_FAMILIES = 5
+LEAST_FAMILIES = 5
 # A gap and its error, free of units, that together stay below this are round-off.
 _ROUND_OFF = 1e-9
 # Keeps the swaps apart from the other random numbers that come from the same seed.
@@ -33,8 +33,8 @@ class Gap(NamedTuple):
     gap
         Their plain difference.
     adjusted_gap
-        The group's coefficient when each person's loss is regressed on the group, the matching variables, and the
-        observed value and its square.
+        The group's coefficient when each person's loss is regressed on the group, the matching variables, the other
+        confounds, and the observed value and its square.
     ci_low, ci_high, p
         Its 95% interval and p-value; NaN for a matching method whose test is not valid.
     detectable_gap
@@ -114,16 +114,16 @@ def _check_size(sample: Sample) -> NotEstimable | None:
     focal_families = np.unique(sample.families[sample.kept & sample.focal])
     reference_families = np.unique(sample.families[sample.kept & sample.reference])
     n_families = min(len(focal_families), len(reference_families))
-    if n_families < _LEAST_FAMILIES:
-        return NotEstimable(f"one group's matched people come from {n_families} families; {_LEAST_FAMILIES} are needed")
+    if n_families < LEAST_FAMILIES:
+        return NotEstimable(f"one group's matched people come from {n_families} families; {LEAST_FAMILIES} are needed")
     return None
 
 
 def _regress_losses(sample: Sample, moments: Moments, pooled: Moments) -> Effect | None:
-    """Fit ``loss ~ group + matching variables + y + y^2`` among the matched people, with an outcome per metric."""
+    """Fit ``loss ~ group + matching variables + other confounds + y + y^2`` among the matched people."""
     losses = np.column_stack(person_losses(moments, pooled))
     centred = moments.observed - pooled.observed
-    covariates = np.column_stack([sample.covariates, centred, centred**2])
+    covariates = np.column_stack([sample.covariates, sample.other_confounds, centred, centred**2])
     kept = sample.kept
     return group_effect(
         outcomes=losses[kept],
@@ -203,6 +203,7 @@ def constant_gap(sample: Sample, moments: Moments, constant: float) -> ByMetric:
         observed_squared=moments.observed_squared,
         predicted_squared=np.full(n_people, constant**2),
         product=constant * moments.observed,
+        absolute_error=np.abs(constant - moments.observed),
     )
     shared_variance = sample.pooled_mean(flat).observed_variance
     return plain_gaps(sample.focal_mean(flat), sample.reference_mean(flat), shared_variance)

@@ -1,6 +1,6 @@
 """The people of an audit, the comparisons among them, and their matching."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import UsageError, suggest
-from fairconn.models.confounds import codes_of, is_categorical
-from fairconn.models.fairness.moments import Moments, person_moments
+from fairconn.models.confounds import ConfoundCoding, codes_of, is_categorical, parse_term
+from fairconn.models.fairness.permuted import Exchange
 from fairconn.models.fairness.sample import Sample
+from fairconn.models.intervals import Group
 from fairconn.models.matching import MATCHERS
 from fairconn.models.matching.balance import Balance, measure_balance
 from fairconn.models.matching.base import NOT_TESTED, Matched, Pool
+from fairconn.models.moments import Moments, person_moments
 from fairconn.settings.group import Audit
 
 # In place of the focal group: every level in turn. In place of the reference group: everybody else.
@@ -51,6 +53,15 @@ class Comparison:
     labels: GroupLabels
     focal: np.ndarray
     reference: np.ndarray
+
+    @property
+    def groups(self) -> tuple[Group, Group]:
+        """The focal and the reference group, under names that hold outside this comparison too."""
+        column = ":".join(self.columns)
+        focal, reference = self.labels
+        if reference == OTHERS:
+            reference = f"all but {focal}"
+        return Group(column, focal, self.focal), Group(column, reference, self.reference)
 
 
 def _as_typed(column: str, text: str) -> str:
@@ -112,6 +123,22 @@ def make_comparisons(
     return comparisons
 
 
+class Confounds(NamedTuple):
+    """Some confound terms, and the (n_people, n_columns) table of their columns."""
+
+    terms: list[str]
+    table: pd.DataFrame
+
+    def matrix(self, rows: np.ndarray, without: Collection[str]) -> np.ndarray:
+        """Code the terms for some people, with splines, but for the terms that use one of the columns `without`."""
+        is_column = self.table.columns.__contains__
+        terms = [term for term in self.terms if not any(name in without for name, _ in parse_term(term, is_column))]
+        if not terms or not len(rows):
+            return np.empty((len(rows), 0))
+        table = self.table.iloc[rows]
+        return ConfoundCoding.learn(table, terms, splines=True).matrix(table)[:, 1:]
+
+
 @dataclass(frozen=True)
 class AuditData:
     """The predictions to audit, and what is known of the people.
@@ -126,8 +153,12 @@ class AuditData:
         What the groups are matched on, beside the target.
     site : str or None
         Which of those variables is the site, if any.
-    families : array of shape (n_people,)
-        One integer for each family, from 0.
+    confounds : Confounds
+        What every test adjusts for.
+    exchange : Exchange
+        The families, and who may change places with whom.
+    is_predicted : boolean array of shape (n_targets,)
+        Whether the model predicts each target better than chance. The gaps of the others are no findings.
     raw : array of shape (n_people, n_targets)
         The targets before deconfounding. A target that only the predictions table knows is NaN throughout.
     """
@@ -136,21 +167,21 @@ class AuditData:
     predictions: pd.DataFrame
     variables: pd.DataFrame
     site: str | None
-    families: np.ndarray
+    confounds: Confounds
+    exchange: Exchange
+    is_predicted: np.ndarray
     raw: np.ndarray
+
+    @property
+    def families(self) -> np.ndarray:
+        """One integer for each person's family, from 0."""
+        return self.exchange.families
 
     @cached_property
     def moments(self) -> Moments:
         """The predictions' moments, of shape (n_targets, n_people)."""
         n_people, n_targets = self.raw.shape
-        return person_moments(
-            person=self.predictions["person"].to_numpy(),
-            target=self.predictions["target"].to_numpy(),
-            observed=self.predictions["observed"].to_numpy(),
-            predicted=self.predictions["predicted"].to_numpy(),
-            n_people=n_people,
-            n_targets=n_targets,
-        )
+        return person_moments(self.predictions, n_people=n_people, n_targets=n_targets)
 
     def folds(self, target: int) -> np.ndarray:
         """Give each person's test fold for one target, as (n_repeats, n_people), or `NOT_TESTED`."""
@@ -182,6 +213,8 @@ class Matcher:
         Which of those variables is the site, if any.
     comparison : Comparison
     settings : Audit
+    confounds : Confounds, optional
+        Those that are not among the variables are handed on with each sample.
 
     Attributes
     ----------
@@ -189,7 +222,18 @@ class Matcher:
         The names of a sample's covariates: the quantities, and then the levels, as in "sex=F".
     """
 
-    def __init__(self, variables: pd.DataFrame, site: str | None, comparison: Comparison, settings: Audit) -> None:
+    def __init__(
+        self,
+        variables: pd.DataFrame,
+        site: str | None,
+        comparison: Comparison,
+        settings: Audit,
+        confounds: Confounds | None = None,
+    ) -> None:
+        self._other_confounds = np.empty((len(variables), 0))
+        if confounds is not None:
+            by_column = Confounds(list(confounds.table.columns), confounds.table)
+            self._other_confounds = by_column.matrix(np.arange(len(variables)), [*variables, *comparison.columns])
         self.comparison = comparison
         self.settings = settings
         variables = variables.drop(columns=list(comparison.columns), errors="ignore")
@@ -223,9 +267,10 @@ class Matcher:
         rows = np.flatnonzero(usable & (self.comparison.focal | self.comparison.reference))
         focal = self.comparison.focal[rows]
         covariates = np.column_stack([self._quantities[rows], self._category_levels[rows], self._site_levels[rows]])
+        other_confounds = self._other_confounds[rows]
         if not _has_both_groups(focal):
             nobody = Matched.unpaired(weights=np.zeros(len(rows)))
-            return Sample(rows, focal, covariates, families[rows], nobody, costs=np.empty(0))
+            return Sample(rows, focal, covariates, other_confounds, families[rows], nobody, costs=np.empty(0))
 
         numeric = np.column_stack([self._quantities, values])
         pool = Pool(
@@ -238,7 +283,7 @@ class Matcher:
         )
         matched = MATCHERS[self.settings.matching](pool, self.settings)
         costs = np.abs(matched.pairs.differences(pool.numeric)).mean(axis=1)
-        return Sample(rows, focal, covariates, families[rows], matched, costs)
+        return Sample(rows, focal, covariates, other_confounds, families[rows], matched, costs)
 
 
 def _is_category(column: pd.Series) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairconn.models.fairness.moments import Moments
+from fairconn.models.moments import Moments
 
 # The step of the numerical derivative in `influences`.
 _STEP = 1e-4
@@ -47,11 +47,10 @@ def group_accuracy(group: Moments, shared_variance: np.ndarray) -> ByMetric:
     shared_variance : float
         The variance of y over both groups, so that a group does not score better by being more varied.
     """
-    variances = group.observed_variance * group.predicted_variance
     with np.errstate(invalid="ignore", divide="ignore"):
         return ByMetric(
             pcod=1 - group.squared_error / shared_variance,
-            r=np.where(variances > 0, group.covariance / np.sqrt(variances), np.nan),
+            r=group.correlation,
             shift=group.shift,
         )
 
@@ -93,19 +92,11 @@ def person_losses(people: Moments, pooled: Moments) -> ByMetric:
 
 
 def _correlation_loss(people: Moments, pooled: Moments) -> np.ndarray:
-    """Expand ``(z(y) - z(p))^2 / 2`` into the moments. Constant predictions have no z-scores, and give NaN."""
+    """Give ``(z(y) - z(p))^2 / 2``. Constant predictions have no z-scores, and give NaN."""
     if not pooled.predicted_variance > 0:
         return np.full(len(people.observed), np.nan)
-    mean_y = pooled.observed
-    mean_p = pooled.predicted
-    centred_yy = people.observed_squared - 2 * mean_y * people.observed + mean_y**2
-    centred_pp = people.predicted_squared - 2 * mean_p * people.predicted + mean_p**2
-    centred_yp = people.product - mean_y * people.predicted - mean_p * people.observed + mean_y * mean_p
-    return (
-        centred_yy / pooled.observed_variance
-        + centred_pp / pooled.predicted_variance
-        - 2 * centred_yp / np.sqrt(pooled.observed_variance * pooled.predicted_variance)
-    ) / 2
+    z = people.standardised(pooled)
+    return z.squared_error / 2
 
 
 def influences(people: Moments, pooled: Moments) -> ByMetric:

@@ -8,21 +8,21 @@ import pandas as pd
 
 from fairconn.errors import InputError
 from fairconn.models.fairness.gap import LEAST_PAIRS, NotEstimable, measure_gap
-from fairconn.models.fairness.groups import Comparison
+from fairconn.models.fairness.groups import AuditData, Comparison
 from fairconn.models.fairness.losses import GAP_METRICS
-from fairconn.models.fairness.moments import Moments
 from fairconn.models.fairness.patterns import pattern_similarity
 from fairconn.models.fairness.populations import Population, balancing_weights, equal_sample, list_populations
-from fairconn.models.fairness.rows import Key, Rows, with_fdr
+from fairconn.models.fairness.rows import Key, Rows, with_findings
 from fairconn.models.fairness.sample import Sample
 from fairconn.models.fairness.tables import GAP_COLUMNS
-from fairconn.models.prediction.api import Study
+from fairconn.models.moments import N_MOMENTS, Moments
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
 from fairconn.models.prediction.solution import FoldFit
 from fairconn.models.prediction.splits import Split
 from fairconn.models.prediction.view import View
 from fairconn.models.prediction.whole_brain import haufe_loadings, training_rows
+from fairconn.models.study import Study
 from fairconn.settings.group import Audit
 
 __all__ = ["Retrained", "list_populations", "retrain", "retrained_tables"]
@@ -30,7 +30,7 @@ __all__ = ["Retrained", "list_populations", "retrain", "retrained_tables"]
 _LEAST_TRAINED = 2 * LEAST_PAIRS
 # Keeps the training samples apart from the other random numbers that come from the same seed.
 _SAMPLE_STREAM = 13
-_MODEL_COLUMNS = ("metric", "n_train", *GAP_COLUMNS, "overall_r", "overall_pcod", "reason")
+_MODEL_COLUMNS = ("metric", "n_train", *GAP_COLUMNS, "overall_r", "overall_pcod", "reason", "target_predicted")
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class Retrained:
 
     Attributes
     ----------
-    observed, predicted, observed_squared, predicted_squared, product, n_tested : arrays
-        Of shape (n_populations, n_targets, n_people). Sums of each person's `Moments`, and their count.
-    r, pcod, n_scored : arrays of shape (n_populations, n_targets)
-        Sums of the accuracy over whole test folds, and their count.
+    moments : array of shape (n_populations, 6, n_targets, n_people)
+        Sums of each person's `Moments`.
+    n_tested : array of shape (n_populations, n_targets, n_people)
+        Their count.
     focal_similarity, reference_similarity, n_compared : arrays of shape (n_populations, n_targets)
         Sums of the learned pattern's correlation with each group's own association, and their count.
     haufe_loadings : array of shape (n_populations, n_people, n_targets)
@@ -56,15 +56,8 @@ class Retrained:
         The count of the training sets.
     """
 
-    observed: np.ndarray
-    predicted: np.ndarray
-    observed_squared: np.ndarray
-    predicted_squared: np.ndarray
-    product: np.ndarray
+    moments: np.ndarray
     n_tested: np.ndarray
-    r: np.ndarray
-    pcod: np.ndarray
-    n_scored: np.ndarray
     focal_similarity: np.ndarray
     reference_similarity: np.ndarray
     n_compared: np.ndarray
@@ -75,18 +68,10 @@ class Retrained:
     @classmethod
     def zeros(cls, n_populations: int, n_people: int, n_targets: int) -> "Retrained":
         """Start the sums."""
-        by_person = (n_populations, n_targets, n_people)
         by_target = (n_populations, n_targets)
         return cls(
-            observed=np.zeros(by_person),
-            predicted=np.zeros(by_person),
-            observed_squared=np.zeros(by_person),
-            predicted_squared=np.zeros(by_person),
-            product=np.zeros(by_person),
-            n_tested=np.zeros(by_person),
-            r=np.zeros(by_target),
-            pcod=np.zeros(by_target),
-            n_scored=np.zeros(by_target),
+            moments=np.zeros((n_populations, N_MOMENTS, n_targets, n_people)),
+            n_tested=np.zeros((n_populations, n_targets, n_people)),
             focal_similarity=np.zeros(by_target),
             reference_similarity=np.zeros(by_target),
             n_compared=np.zeros(by_target),
@@ -102,14 +87,11 @@ class Retrained:
 
     def mean_moments(self, population: int) -> Moments:
         """Give one population's (n_targets, n_people) moments, with NaN for a person who was never tested."""
-        sums = Moments.stack(
-            observed=self.observed[population],
-            predicted=self.predicted[population],
-            observed_squared=self.observed_squared[population],
-            predicted_squared=self.predicted_squared[population],
-            product=self.product[population],
-        )
-        return Moments(_mean(sums.stacked, self.n_tested[population]))
+        return Moments(_mean(self.moments[population], self.n_tested[population]))
+
+    def overall_moments(self, population: int) -> Moments:
+        """Give one population's (n_targets,) moments over all of its predictions."""
+        return Moments(_mean(self.moments[population].sum(axis=-1), self.n_tested[population].sum(axis=-1)))
 
     def mean_haufe_loadings(self) -> np.ndarray:
         """Give the (n_populations, n_people, n_targets) loadings whose product with the edges is the mean pattern."""
@@ -179,7 +161,7 @@ def _training_folds(
 
 
 def _add_predictions(sums: Retrained, population: int, fit: FoldFit, main_observed: np.ndarray) -> None:
-    """Add one fit's predictions and accuracy.
+    """Add one fit's predictions.
 
     Each training set deconfounds the target a little differently. So that the models can be compared, each keeps
     its own errors, and all are scored on `main_observed`, the main model's (n_test, n_targets) deconfounded target.
@@ -188,19 +170,9 @@ def _add_predictions(sums: Retrained, population: int, fit: FoldFit, main_observ
     observed = main_observed[:, fold.columns]
     predicted = observed + fit.predicted - fold.y_test
 
-    terms = Moments(np.nan_to_num(Moments.of_predictions(observed.T, predicted.T).stacked))
-    by_person = (population, fold.columns[:, None], fold.test)
-    sums.observed[by_person] += terms.observed
-    sums.predicted[by_person] += terms.predicted
-    sums.observed_squared[by_person] += terms.observed_squared
-    sums.predicted_squared[by_person] += terms.predicted_squared
-    sums.product[by_person] += terms.product
-    sums.n_tested[by_person] += ~np.isnan(observed.T)
-
-    scores = fold.problem.task.score(observed, predicted)
-    sums.r[population, fold.columns] += np.nan_to_num(scores.r)
-    sums.pcod[population, fold.columns] += np.nan_to_num(scores.pcod)
-    sums.n_scored[population, fold.columns] += np.isfinite(scores.r)
+    cells = np.ix_(fold.columns, fold.test)
+    sums.moments[population][:, *cells] += np.nan_to_num(Moments.of_predictions(observed.T, predicted.T).stacked)
+    sums.n_tested[population][cells] += ~np.isnan(observed.T)
 
 
 def _add_patterns(sums: Retrained, population: int, fit: FoldFit, comparison: Comparison, matched: np.ndarray) -> None:
@@ -222,7 +194,7 @@ def retrained_tables(
     results: Sequence[Retrained],
     comparisons: Sequence[Comparison],
     samples: Sequence[Sequence[Sample]],
-    targets: Sequence[str],
+    data: AuditData,
     settings: Audit,
 ) -> dict[str, pd.DataFrame]:
     """Measure the retrained models' gaps, on the same matched people as the main model's.
@@ -234,7 +206,8 @@ def retrained_tables(
     comparisons : sequence of Comparison
     samples : sequence of sequence of Sample
         For each comparison, its matched people, target by target.
-    targets : sequence of str
+    data : AuditData
+        For the targets, and whether the main model predicts each.
     settings : Audit
 
     Returns
@@ -242,7 +215,7 @@ def retrained_tables(
     dict of DataFrame
         Those of "training_population", "mitigation" and "pattern_similarity" that the settings ask for.
     """
-    rows = _RetrainedRows(targets)
+    rows = _RetrainedRows(data)
     for sums, comparison, by_target in zip(results, comparisons, samples, strict=True):
         for index, population in enumerate(list_populations(settings)):
             rows.add(comparison, by_target, population, sums, index)
@@ -259,8 +232,9 @@ def retrained_tables(
 class _RetrainedRows:
     """The retrained models' tables, which grow by one comparison and population at a time."""
 
-    def __init__(self, targets: Sequence[str]) -> None:
-        self.targets = targets
+    def __init__(self, data: AuditData) -> None:
+        self.targets = data.targets
+        self.is_predicted = data.is_predicted
         self.training_population = Rows(["focal_share", *_MODEL_COLUMNS])
         self.mitigation = Rows(["strength", *_MODEL_COLUMNS])
         self.pattern_similarity = Rows(["trained_on", "focal", "reference", "similarity_gap", "accuracy_gap"])
@@ -270,8 +244,9 @@ class _RetrainedRows:
     ) -> None:
         """Add every target's rows for the population that stands at `index` in the sums."""
         moments = sums.mean_moments(index)
-        r = _mean(sums.r[index], sums.n_scored[index])
-        pcod = _mean(sums.pcod[index], sums.n_scored[index])
+        overall = sums.overall_moments(index)
+        r = overall.correlation
+        pcod = 1 - overall.squared_error / overall.observed_squared
         focal_similarity = _mean(sums.focal_similarity[index], sums.n_compared[index])
         reference_similarity = _mean(sums.reference_similarity[index], sums.n_compared[index])
         n_train = sums.n_train[index] / sums.n_models[index]
@@ -289,6 +264,7 @@ class _RetrainedRows:
                 n_pairs=sample.n_pairs,
                 overall_r=r[target],
                 overall_pcod=pcod[target],
+                target_predicted=self.is_predicted[target],
             )
             self.pattern_similarity.add(
                 key,
@@ -302,6 +278,6 @@ class _RetrainedRows:
 
 def _with_change(table: pd.DataFrame, along: str) -> pd.DataFrame:
     """Add q-values, and how far each adjusted gap has moved from the first one along a column."""
-    table = with_fdr(table, ["comparison", along, "metric"])
+    table = with_findings(table, ["comparison", along])
     baseline = table.groupby(["comparison", "target", "metric"])["adjusted_gap"].transform("first")
     return table.assign(change=table["adjusted_gap"] - baseline)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairconn.models.inference import fdr
+from fairconn.models.inference import ALPHA, fdr
 
 # This column is text even when no row has a reason.
 _REASON = "reason"
@@ -75,3 +75,13 @@ def with_fdr(table: pd.DataFrame, within: list[str], p: str = "p", q: str = "q")
     else:
         table[q] = table.groupby(within, sort=False)[p].transform(fdr)
     return table
+
+
+def with_findings(gaps: pd.DataFrame, within: list[str]) -> pd.DataFrame:
+    """Add `q` and `finding` to a table of gaps, as `with_fdr` does.
+
+    A model that does not predict a target has no accuracy to share out. So those rows keep their p, and get no q.
+    """
+    counted = gaps.assign(p=gaps["p"].where(gaps["target_predicted"].astype(bool)))
+    q = with_fdr(counted, within)["q"]
+    return gaps.assign(q=q, finding=q <= ALPHA)

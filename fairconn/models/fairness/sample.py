@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairconn.models.fairness.moments import Moments
 from fairconn.models.matching.base import Matched
+from fairconn.models.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Sample:
         True in the focal group, and False in the reference group.
     covariates : array of shape (n_sample, n_covariates)
         The matching variables other than the target, with a column for each level of a category.
+    other_confounds : array of shape (n_sample, n_terms)
+        The confounds that are not matched on. The tests adjust for them all the same.
     families : array of shape (n_sample,)
     matched : Matched
         The pairs, as positions in this sample, and each person's weight.
@@ -30,6 +32,7 @@ class Sample:
     rows: np.ndarray
     focal: np.ndarray
     covariates: np.ndarray
+    other_confounds: np.ndarray
     families: np.ndarray
     matched: Matched
     costs: np.ndarray

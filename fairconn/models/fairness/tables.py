@@ -10,11 +10,19 @@ import pandas as pd
 from fairconn.models.fairness import diagnostics
 from fairconn.models.fairness.gap import Gap, NotEstimable, constant_gap, measure_gap, swap_test
 from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, Pairs, sample_balance
-from fairconn.models.fairness.losses import GAP_METRICS
-from fairconn.models.fairness.moments import Moments
-from fairconn.models.fairness.rows import Key, Rows, with_fdr
+from fairconn.models.fairness.losses import GAP_METRICS, group_accuracy
+from fairconn.models.fairness.rows import Key, Rows, with_fdr, with_findings
 from fairconn.models.fairness.sample import Sample
+from fairconn.models.fairness.unmatched_gaps import (
+    UNMATCHED_METRICS,
+    BothGroups,
+    MeanDifference,
+    measure_mean_difference,
+    measure_unmatched_gaps,
+)
+from fairconn.models.inference import ALPHA, draws_to_decide
 from fairconn.models.matching.balance import BALANCED, Balance
+from fairconn.models.moments import Moments
 from fairconn.settings.group import Audit
 
 # What every table of gaps has, including those of retrained models.
@@ -33,7 +41,18 @@ _FAIRNESS_COLUMNS = (
     "largest_smd",
     "imbalanced",
     "reason",
+    "achieved",
+    "target_predicted",
+    "is_at_floor",
 )
+_CALIBRATION_COLUMNS = {
+    "adjusted_gap": "calibration_gap",
+    "ci_low": "calibration_ci_low",
+    "ci_high": "calibration_ci_high",
+    "p": "calibration_p",
+    "q": "calibration_q",
+}
+_DEFAULT_DRAWS = 2000
 _PREPROCESSING_COLUMNS = ("comparison", "measure", "n_focal", "n_reference", "focal", "reference", "smd")
 
 
@@ -66,24 +85,24 @@ def run_audit(
         What the tables call each person.
     settings : Audit
     seed : int
-        For the label swaps. Matching draws no random numbers.
+        For the label swaps and the permutations. Matching draws no random numbers.
     """
     tables = _AuditTables(data, ids, settings, seed)
     samples = []
     for comparison in comparisons:
-        matcher = Matcher(data.variables, data.site, comparison, settings)
+        matcher = Matcher(data.variables, data.site, comparison, settings, data.confounds)
         by_target = _match_targets(data, matcher)
         for target, sample in enumerate(by_target):
             tables.add(matcher, target, sample)
         samples.append(by_target)
-    return Audited(tables.frames(), samples)
+    return Audited(tables.frames(comparisons), samples)
 
 
 def match_samples(data: AuditData, comparisons: Sequence[Comparison], settings: Audit) -> list[list[Sample]]:
     """Give the same samples as `run_audit`, without testing anything."""
     samples = []
     for comparison in comparisons:
-        matcher = Matcher(data.variables, data.site, comparison, settings)
+        matcher = Matcher(data.variables, data.site, comparison, settings, data.confounds)
         samples.append(_match_targets(data, matcher))
     return samples
 
@@ -110,12 +129,13 @@ class _AuditTables:
         self.data = data
         self.ids = ids
         self.n_swaps = settings.swaps
+        self.gap_permutations = settings.gap_permutations
         self.seed = seed
         self.fairness = Rows(_FAIRNESS_COLUMNS)
         self.matches = Rows(["repeat", "focal_id", "reference_id", "cost"])
         self.unmatched = Rows(["participant_id", "group"])
         self.balance = Rows(["variable", *Balance._fields])
-        self.diagnostics = Rows([*diagnostics.Calibration._fields, *diagnostics.Spread._fields, "metrics_disagree"])
+        self.diagnostics = Rows([*diagnostics.Spread._fields, "metrics_disagree", *MeanDifference._fields])
         self.errors = Rows(["group", *diagnostics.ErrorParts._fields])
         self.binned_predictions = Rows(["group", *diagnostics.Bins._fields])
 
@@ -132,10 +152,12 @@ class _AuditTables:
 
         moments = self.data.moments.select(target, sample.rows)
         gap = measure_gap(sample, moments)
+        both_groups = self._both_groups(matcher.comparison, target)
+        achieved = _achieved(self.data.moments.select(target, self.data.moments.tested[target]))
         swaps = None
         gap_of_constant: object = np.nan
         if not isinstance(gap, NotEstimable):
-            self._add_diagnostics(key, sample, moments, gap)
+            self._add_diagnostics(key, sample, moments, gap, measure_mean_difference(both_groups))
             overall_mean = np.nanmean(self.data.moments.observed[target])
             gap_of_constant = constant_gap(sample, moments, overall_mean)
             if sample.matched.swappable and self.n_swaps > 0:
@@ -151,6 +173,32 @@ class _AuditTables:
             n_reference=sample.reference.sum(),
             largest_smd=largest_smd,
             imbalanced=largest_smd > BALANCED,
+            achieved=[achieved[metric] for metric in GAP_METRICS],
+            target_predicted=self.data.is_predicted[target],
+            is_at_floor=False,
+        )
+        n_draws = _DEFAULT_DRAWS if self.gap_permutations is None else self.gap_permutations
+        for metric, unmatched_gap in measure_unmatched_gaps(both_groups, n_draws, self.seed).items():
+            self.fairness.add(
+                key,
+                unmatched_gap,
+                metric=metric,
+                n_focal=both_groups.focal.sum(),
+                n_reference=(~both_groups.focal).sum(),
+                imbalanced=False,
+                achieved=achieved[metric],
+                target_predicted=self.data.is_predicted[target],
+                is_at_floor=False,
+            )
+
+    def _both_groups(self, comparison: Comparison, target: int) -> BothGroups:
+        data = self.data
+        rows = np.flatnonzero(data.moments.tested[target] & (comparison.focal | comparison.reference))
+        return BothGroups(
+            moments=data.moments.select(target, rows),
+            focal=comparison.focal[rows],
+            confounds=data.confounds.matrix(rows, without=comparison.columns),
+            exchange=data.exchange.select(rows),
         )
 
     def _add_people(self, key: Key, sample: Sample) -> None:
@@ -169,10 +217,12 @@ class _AuditTables:
             group=np.where(sample.focal[left_out], "focal", "reference"),
         )
 
-    def _add_diagnostics(self, key: Key, sample: Sample, moments: Moments, gap: Gap) -> None:
+    def _add_diagnostics(
+        self, key: Key, sample: Sample, moments: Moments, gap: Gap, means: MeanDifference | None
+    ) -> None:
         self.diagnostics.add(
             key,
-            diagnostics.measure_calibration(sample, moments),
+            means,
             diagnostics.compare_spread(sample, moments),
             metrics_disagree=bool(gap.adjusted_gap.pcod * gap.adjusted_gap.r < 0),
         )
@@ -183,20 +233,60 @@ class _AuditTables:
         self.binned_predictions.add(key, diagnostics.bin_predictions(matched_focal), group="focal")
         self.binned_predictions.add(key, diagnostics.bin_predictions(matched_reference), group="reference")
 
-    def frames(self) -> dict[str, pd.DataFrame]:
-        """Finish the tables. The false discovery rate is controlled within each comparison, and each metric."""
-        diagnostics_table = self.diagnostics.frame()
-        diagnostics_table = with_fdr(diagnostics_table, ["comparison"], p="calibration_p", q="calibration_q")
-        diagnostics_table = with_fdr(diagnostics_table, ["comparison"], p="levene_p", q="levene_q")
+    def _finish_gaps(self, comparisons: Sequence[Comparison]) -> pd.DataFrame:
+        """Correct the gaps' p-values. One that no draw reached, and that is no finding yet, is given more draws."""
+        table = with_findings(self.fairness.frame(), ["comparison"])
+        undecided = table[table["is_at_floor"].astype(bool) & (table["q"] > ALPHA)]
+        if self.gap_permutations is None and not undecided.empty:
+            by_name = {comparison.name: comparison for comparison in comparisons}
+            # Each of the two tails needs that many.
+            n_draws = 2 * draws_to_decide(len(self.data.targets) * (len(GAP_METRICS) + len(UNMATCHED_METRICS)))
+            for (name, target), rows in undecided.groupby(["comparison", "target"]):
+                both_groups = self._both_groups(by_name[name], self.data.targets.index(target))
+                gaps = measure_unmatched_gaps(both_groups, n_draws, self.seed)
+                for row, metric in rows["metric"].items():
+                    gap = gaps[metric]
+                    assert not isinstance(gap, NotEstimable)
+                    table.loc[row, ["p", "ci_low", "ci_high"]] = [gap.p, gap.ci_low, gap.ci_high]
+            table = with_findings(table, ["comparison"])
+        return table.drop(columns="is_at_floor").astype({"n_pairs": "Int64"})
+
+    def frames(self, comparisons: Sequence[Comparison]) -> dict[str, pd.DataFrame]:
+        """Finish the tables. The false discovery rate is controlled within each comparison."""
+        fairness = self._finish_gaps(comparisons)
+        calibration = fairness[fairness["metric"] == "calibration"].set_index(list(Key._fields))
+        calibration = calibration[list(_CALIBRATION_COLUMNS)].rename(columns=_CALIBRATION_COLUMNS)
+        diagnostics_table = with_fdr(self.diagnostics.frame(), ["comparison"], p="levene_p", q="levene_q")
+        diagnostics_table = diagnostics_table.astype(dict.fromkeys(Key._fields, "str"))
         return {
-            "fairness": with_fdr(self.fairness.frame(), ["comparison", "metric"]),
+            "fairness": fairness,
             "matches": self.matches.frame(),
             "unmatched": self.unmatched.frame(),
             "balance": with_fdr(self.balance.frame(), ["comparison"]),
-            "diagnostics": diagnostics_table,
+            "diagnostics": diagnostics_table.join(calibration, on=list(Key._fields)),
             "errors": self.errors.frame(),
             "binned_predictions": self.binned_predictions.frame(),
         }
+
+
+def _achieved(people: Moments) -> dict[str, float]:
+    """Say what the model achieves over everybody, in each metric's units, as a yardstick for the gaps.
+
+    For the error, that is how much it lowers the mean absolute error. For the shift and the calibration, it is the SD
+    of the predictions.
+    """
+    if not len(people.observed):
+        return dict.fromkeys([*GAP_METRICS, *UNMATCHED_METRICS], np.nan)
+    pooled = people.mean(np.ones(len(people.observed)))
+    accuracy = group_accuracy(pooled, pooled.observed_variance)
+    spread = float(np.sqrt(pooled.predicted_variance))
+    return {
+        "pcod": float(accuracy.pcod),
+        "r": float(accuracy.r),
+        "shift": spread,
+        "error": float(np.abs(people.observed - pooled.observed).mean() - pooled.absolute_error),
+        "calibration": spread,
+    }
 
 
 def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]) -> pd.DataFrame:

@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairconn.errors import InputError, UsageError
 from fairconn.models.alignment import Table
 from fairconn.models.arguments import Names, Sample, make_coding, make_sample
-from fairconn.models.design import people_table, relate
+from fairconn.models.design import compare_scans, notes_on_relations, people_table, relate
+from fairconn.models.intervals import CROSS_VALIDATED
+from fairconn.models.moments import Moments
 from fairconn.models.parallel import map_blocks
-from fairconn.models.prediction.features import copy_labels, count_regions, prepare_features
+from fairconn.models.prediction.features import count_regions, prepare_features
 from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.models.prediction.regionwise import RegionResults
 from fairconn.models.prediction.solvers import solver_from_estimator
 from fairconn.models.prediction.splitter import splitter_splits
-from fairconn.models.prediction.whole_brain import Patterns, SplitResults, predictions_table
+from fairconn.models.prediction.whole_brain import Patterns, SplitResults
 from fairconn.models.study import (
     Study,
     check_targets,
@@ -29,6 +30,7 @@ from fairconn.models.study import (
     learn_coding,
     measure_study,
     prepare_study,
+    site_tables,
 )
 from fairconn.settings.effects import idle_for_design, idle_for_models, refuse_idle
 from fairconn.settings.group import Phenotypes, Prediction
@@ -63,18 +65,34 @@ class CrossPrediction:
         """Give the study's sizes and each target's accuracy."""
         study = self.study
         heading = f"CrossPrediction of {len(study.cohort)} people in {len(study.splits)} splits"
-        accuracy = self.accuracy[["target", "n", "r", "pcod", "q"]]
-        return f"{heading}\n{accuracy.to_string(index=False, max_rows=12, float_format='{:.3f}'.format)}"
+        accuracy = self.accuracy[["target", "n", "r", "r_ci_low", "r_ci_high", "pcod", "q"]]
+        lines = [heading, accuracy.to_string(index=False, max_rows=12, float_format="{:.3f}".format)]
+        if study.relations.n_lookalikes:
+            lines.append(f"{study.relations.n_lookalikes} scans look like another's, and count as related.")
+        return "\n".join([*lines, *notes_on_relations(study.relations)])
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each target, split and tested person, with `observed` and `predicted` after the confounds."""
-        return predictions_table(self.study.cohort.ids, self.study.targets, self.study.splits, self.results)
+        """A row for each target, split and tested person.
+
+        `observed` and `predicted` are after the confounds. `observed_raw` and `predicted_raw` include them.
+        """
+        return self.study.cohort.name_predictions(self.located_predictions(), with_raw=True)
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return self.study.moments(self.results)
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        """A row for each target: r, the predictive coefficient of determination (`pcod`), and their tests."""
-        return self.results.accuracy(self.study.targets, self.study.cohort.targets)
+        """A row for each target: r with its interval and test, and what the confounds explain beside it."""
+        return self.study.accuracy(self.results, self._moments)
+
+    @cached_property
+    def site_accuracy(self) -> pd.DataFrame:
+        """A row for each site and target, with intervals. It is empty without sites, held out or as a confound."""
+        tables = site_tables(self.study.cohort, self._moments, self.study.relations.families, CROSS_VALIDATED)
+        return tables.get("site_accuracy", pd.DataFrame())
 
     @cached_property
     def people(self) -> pd.DataFrame:
@@ -83,9 +101,7 @@ class CrossPrediction:
 
     def located_predictions(self) -> pd.DataFrame:
         """Give the predictions with each `person` and `target` as a position in the study."""
-        positions = pd.DataFrame({"person": np.arange(len(self.study.cohort))})
-        rows = predictions_table(positions, self.study.targets, self.study.splits, self.results)
-        return rows.assign(person=rows["person"].astype(int), target=rows["target"].cat.codes)
+        return self.results.located(self.study.splits)
 
     def patterns(self) -> Patterns:
         """Compute the weights and the Haufe patterns of the edges."""
@@ -110,6 +126,8 @@ def cross_predict(
     select_share: float | None = None,
     select_p: float | None = None,
     deconfound: str = Prediction.deconfound,
+    confound_shape: str = Prediction.confound_shape,
+    lookalikes: str = Prediction.lookalikes,
     folds: int = Prediction.folds,
     repeats: int = Prediction.repeats,
     held_out: int | None = None,
@@ -165,6 +183,10 @@ def cross_predict(
         Keep the edges under this p instead. For "cpm", 0.01.
     deconfound : {"both", "target", "none"}, default="both"
         Take the confounds out of the target and the edges, the target alone, or nothing.
+    confound_shape : {"spline", "linear"}, default="spline"
+        Whether a continuous confound may act along any smooth curve, or only along a line.
+    lookalikes : {"related", "unrelated"}, default="related"
+        Whether scans that look like one person's count as related, and so are never split.
     folds : int, default=10
         The number of folds. With `sites`, the number of sets that the sites are merged into.
     repeats : int, default=10
@@ -174,13 +196,14 @@ def cross_predict(
     inner_folds : int, default=0
         The folds for tuning. 0 leaves one family or site out, or makes 5 where a model must be refitted.
     permutations : int, optional
-        The draws of the test of accuracy; 0 skips it. By default 1000, and 0 where each draw needs a refit.
+        The draws of the test of accuracy; 0 skips it. By default 1000, and more where the false discovery rate needs
+        them; and 0 where each draw needs a refit.
     seed : int, default=0
         The seed of the folds and the permutations.
     categorical : list of str, optional
         Confounds whose numbers are the codes of categories.
     continuous : list of str, optional
-        Confounds whose whole numbers are quantities, though they look like codes.
+        Confounds and targets whose whole numbers are quantities, though they look like codes.
     missing_codes : list of str, optional
         Values that mean missing, as ``"-9999"`` for every column or ``"FIQ=-9999"`` for one.
     valid_values : list of str, optional
@@ -192,7 +215,7 @@ def cross_predict(
     Returns
     -------
     CrossPrediction
-        With the tables `accuracy`, `predictions` and `people`, and the method `patterns`.
+        With the tables `accuracy`, `site_accuracy`, `predictions` and `people`, and the method `patterns`.
 
     See Also
     --------
@@ -219,6 +242,8 @@ def cross_predict(
         "select_share": select_share,
         "select_p": select_p,
         "deconfound": deconfound,
+        "confound_shape": confound_shape,
+        "lookalikes": lookalikes,
         "folds": folds,
         "repeats": repeats,
         "held_out": held_out,
@@ -255,6 +280,8 @@ def predict_regions(
     select_share: float | None = None,
     select_p: float | None = None,
     deconfound: str = Prediction.deconfound,
+    confound_shape: str = Prediction.confound_shape,
+    lookalikes: str = Prediction.lookalikes,
     folds: int = Prediction.folds,
     repeats: int = Prediction.repeats,
     held_out: int | None = None,
@@ -283,9 +310,9 @@ def predict_regions(
         Any model of `cross_predict`.
     terms, families, sites, own_folds, blocks, cv
         The confound terms and the design, as in `cross_predict`.
-    svr_c, l1_ratios, select_top, select_share, select_p, deconfound, inner_folds
+    svr_c, l1_ratios, select_top, select_share, select_p, deconfound, confound_shape, inner_folds
         The fitting, as in `cross_predict`.
-    folds, repeats, held_out, permutations, seed
+    lookalikes, folds, repeats, held_out, permutations, seed
         The folds and the test, as in `cross_predict`.
     categorical, continuous, missing_codes, valid_values, n_jobs
         As in `cross_predict`.
@@ -308,6 +335,8 @@ def predict_regions(
         "select_share": select_share,
         "select_p": select_p,
         "deconfound": deconfound,
+        "confound_shape": confound_shape,
+        "lookalikes": lookalikes,
         "folds": folds,
         "repeats": repeats,
         "held_out": held_out,
@@ -361,8 +390,8 @@ def study_of(sample: Sample, model: "str | BaseEstimator", values: dict[str, Any
     check_targets(cohort, learn_coding(cohort, settings), count_folds(cohort, settings) if cv is None else 2)
 
     features = prepare_features(sample.edges, sample.rows)
-    relations = relate(cohort, copy_labels(features))
+    relations = relate(cohort, compare_scans(cohort, features, settings))
     splits = None
     if cv is not None:
-        splits = splitter_splits(cv, sample.rows, len(sample.ids), relations.families, cohort.targets[:, 0])
-    return prepare_study(cohort, features, relations, solver, settings, splits=splits)
+        splits = splitter_splits(cv, sample.rows, len(sample.ids), relations.known_families, cohort.targets[:, 0])
+    return prepare_study(cohort, features, relations, solver, settings, splits=splits, has_own_splits=cv is not None)

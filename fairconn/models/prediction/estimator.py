@@ -17,8 +17,8 @@ from fairconn.errors import InputError, listed
 from fairconn.models import columns
 from fairconn.models.alignment import Table, align_arguments, is_pandas
 from fairconn.models.arguments import Names, make_coding, make_sample
-from fairconn.models.design import relate
-from fairconn.models.prediction.features import copy_labels, prepare_features
+from fairconn.models.design import compare_scans, relate
+from fairconn.models.prediction.features import prepare_features
 from fairconn.models.prediction.fitting import get_solver
 from fairconn.models.study import check_targets, learn_coding, measure_study, prepare_study
 from fairconn.models.tasks import QUANTITY
@@ -43,6 +43,10 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         The confound terms, with powers and products, such as ``["age", "age^2", "sex:age"]``. By default, each column.
     deconfound : {"both", "target", "none"}, default="both"
         Take the confounds out of the target and the edges, the target alone, or nothing.
+    confound_shape : {"spline", "linear"}, default="spline"
+        Whether a continuous confound may act along any smooth curve, or only along a line.
+    lookalikes : {"related", "unrelated"}, default="related"
+        Whether scans that look like one person's count as related, and so are never split.
     svr_c, l1_ratios, select_top, select_share, select_p, inner_folds, seed
         How the model selects edges and is tuned, as in `cross_predict`.
     categorical, continuous, missing_codes, valid_values : list of str, optional
@@ -101,6 +105,8 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         *,
         terms: Sequence[str] | None = None,
         deconfound: str = Prediction.deconfound,
+        confound_shape: str = Prediction.confound_shape,
+        lookalikes: str = Prediction.lookalikes,
         svr_c: float | None = None,
         l1_ratios: Sequence[float] = Prediction.l1_ratios,
         select_top: int | None = None,
@@ -116,6 +122,8 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         self.model = model
         self.terms = terms
         self.deconfound = deconfound
+        self.confound_shape = confound_shape
+        self.lookalikes = lookalikes
         self.svr_c = svr_c
         self.l1_ratios = l1_ratios
         self.select_top = select_top
@@ -166,7 +174,10 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame):
             edges = pd.DataFrame(edges, X.index, copy=False)  # its index names the people
         edges, y, confounds, families = _without_row_numbers(edges, y, confounds, families)
-        sample = make_sample(edges, y, confounds, coding=self._coding(), terms=self.terms, families=families)
+        # scikit-learn's contract is that a regressor takes any numbers as a quantity.
+        sample = make_sample(
+            edges, y, confounds, coding=self._coding(), terms=self.terms, families=families, asks_about_codes=False
+        )
         cohort = sample.cohort
         variables = cohort.variables
         refuse_idle(
@@ -178,7 +189,7 @@ class ConnectomeRegressor(RegressorMixin, BaseEstimator):
         check_targets(cohort, learn_coding(cohort, settings), n_folds=None)
 
         features = prepare_features(sample.edges, sample.rows)
-        relations = relate(cohort, copy_labels(features))
+        relations = relate(cohort, compare_scans(cohort, features, settings))
         self.model_ = prepare_study(cohort, features, relations, solver, settings, splits=[]).fit_everybody()
 
         self._has_one_target = not isinstance(y, Mapping) and y.ndim == 1

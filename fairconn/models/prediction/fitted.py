@@ -1,6 +1,7 @@
 """A model fitted on a whole cohort, as plain arrays that apply to new people."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.prediction.features import Features
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
+from fairconn.models.prediction.sketch import Sketches
 from fairconn.models.prediction.solution import Solver
 from fairconn.models.prediction.view import View
 
@@ -43,6 +45,8 @@ class FittedModel:
         The edges that selection kept.
     weights : ndarray of shape (n_edges, n_targets)
     intercept, penalties : ndarray of shape (n_targets,)
+    sketches : Sketches, optional
+        Of the training scans. A model of format 1 has none, nor does one with under 28 edges.
     """
 
     targets: list[str]
@@ -56,10 +60,20 @@ class FittedModel:
     weights: np.ndarray
     intercept: np.ndarray
     penalties: np.ndarray
+    sketches: Sketches | None = None
 
     def __repr__(self) -> str:
         """Name the targets and confounds, and count the edges."""
         return f"FittedModel(targets={self.targets}, confounds={self.coding.columns}, n_edges={len(self.edge_means)})"
+
+    def without_confounds(self, categories: Sequence[str]) -> "FittedModel":
+        """Give everybody the training cohort's average effect of some categories, which are the last confounds.
+
+        The confounds' columns are centred, so that effect is what is left when theirs are dropped.
+        """
+        coding = self.coding.without_last(categories)
+        kept = slice(1 + len(coding.centre))
+        return replace(self, coding=coding, edge_fits=self.edge_fits[:, kept], target_fit=self.target_fit[kept])
 
     def confound_part(self, table: pd.DataFrame) -> np.ndarray:
         """Return what the confounds predict, of shape (n_people, n_targets).
@@ -155,6 +169,7 @@ def fit_everybody(
         weights=weights,
         intercept=intercept,
         penalties=penalties,
+        sketches=Sketches.of(features, problem.settings.seed),
     )
 
 

@@ -240,11 +240,13 @@ class Fold:
         The inner folds hold out what the outer ones do: whole sites, or else whole families. With
         `n_folds` 0, each site or family is a fold of its own.
         """
-        sites = self.problem.sites
-        if sites is not None and len(np.unique(sites[self.train])) > 1:
-            groups = sites[self.train]
-        else:
-            groups = self.problem.families[self.train]
+        groups = self.problem.families[self.train]
+        if self.problem.sites is not None:
+            # A family that spans sites goes with the site of its first member.
+            _, first_member, family_of = np.unique(groups, return_index=True, return_inverse=True)
+            sites = self.problem.sites[self.train][first_member][family_of]
+            if len(np.unique(sites)) > 1:
+                groups = sites
         if not n_folds:
             return groups
         rng = np.random.default_rng([self.problem.settings.seed, _INNER_FOLD_STREAM])

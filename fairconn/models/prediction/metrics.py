@@ -1,19 +1,13 @@
-"""Accuracy on one test fold, and its summary over folds."""
+"""Accuracy on one test fold, and its means over folds."""
 
 import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
-
-from fairconn.models.inference import fdr, permutation_p
 
 # A fold with fewer people than this is not scored.
 LEAST_TESTED = 3
-# A target is called predictable when its r is above the first of these and its q is at most the second.
-LEAST_PREDICTABLE_R = 0.15
-_LARGEST_PREDICTABLE_Q = 0.05
 
 # A column whose spread is under this share of its size is constant, up to round-off.
 _CONSTANT = 1e-12
@@ -56,6 +50,12 @@ class Scores:
             mae=np.full(shape, np.nan),
         )
 
+    @property
+    def inverse_nrmsd(self) -> np.ndarray:
+        """One over nRMSD, so that more is better, as in Wu et al."""
+        with np.errstate(divide="ignore"):
+            return 1 / self.nrmsd
+
     def store(self, index: Index, scores: "Scores") -> None:
         """Write other scores into each array at `index`."""
         self.r[index] = scores.r
@@ -68,6 +68,13 @@ class Scores:
         # Side by side, the splits are summed in the same order whether there is one target or many.
         side_by_side = np.stack([self.r, self.pcod, self.nrmsd, self.mae], axis=1)
         r, pcod, nrmsd, mae = mean_of_scored(side_by_side)
+        return Scores(r, pcod, nrmsd, mae)
+
+    def weighted_mean(self, weights: np.ndarray) -> "Scores":
+        """Return the mean over the splits, on the first axis, with the weights of `fold_weights`."""
+        side_by_side = np.stack([self.r, self.pcod, self.nrmsd, self.mae], axis=1)
+        with np.errstate(invalid="ignore"):
+            r, pcod, nrmsd, mae = np.nansum(side_by_side * weights[:, None], axis=0) / weights.sum(axis=0)
         return Scores(r, pcod, nrmsd, mae)
 
 
@@ -181,6 +188,14 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
     return Scores(*np.where(can_be_scored, [r, pcod, nrmsd, mae], np.nan))
 
 
+def fold_weights(observed: np.ndarray, scores: Scores) -> np.ndarray:
+    """Return one fold's weight for each target, which is 0 where it could not be scored.
+
+    By chance, an r among n people has the variance 1 / (n - 1). So a site of four must not count as one of 200 does.
+    """
+    return np.where(np.isfinite(scores.r), (~np.isnan(observed)).sum(axis=0) - 1, 0)
+
+
 def score_draws(observed: CentredDraws, predicted: np.ndarray) -> NullScores:
     """Score the predictions of all the shuffles of one target, as `score` would score each.
 
@@ -218,49 +233,3 @@ def mean_of_scored(values: np.ndarray, axis: int = 0) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         return np.nanmean(values, axis=axis)
-
-
-def accuracy_table(targets: list[str], counts: np.ndarray, scores: Scores, null: NullScores) -> pd.DataFrame:
-    """Tabulate each target's accuracy and its permutation tests.
-
-    Parameters
-    ----------
-    targets : list of str
-    counts : ndarray of shape (n_targets,)
-        How many people have each target.
-    scores : Scores
-        Arrays of shape (n_targets,): the means over the splits.
-    null : NullScores
-        Arrays of shape (n_targets, n_draws): the same means for each shuffle. There may be no draws.
-
-    Returns
-    -------
-    DataFrame
-        One row for each target. The false discovery rate (`q`) is controlled over the targets.
-    """
-    p = permutation_p(scores.r, null.r)
-    q = fdr(p)
-    p_nrmsd = permutation_p(-scores.nrmsd, -null.nrmsd)  # a smaller deviation is the better one
-
-    predictable = pd.array((q <= _LARGEST_PREDICTABLE_Q) & (scores.r > LEAST_PREDICTABLE_R), "boolean")
-    predictable[np.isnan(p)] = pd.NA
-    with np.errstate(divide="ignore"):
-        inverse_nrmsd = 1 / scores.nrmsd
-    n_draws = null.r.shape[1]
-
-    return pd.DataFrame(
-        {
-            "target": targets,
-            "n": counts,
-            "r": scores.r,
-            "pcod": scores.pcod,
-            "inv_nrmsd": inverse_nrmsd,
-            "mae": scores.mae,
-            "p": p,
-            "q": q,
-            "predictable": predictable,
-            "p_inv_nrmsd": p_nrmsd,
-            "q_inv_nrmsd": fdr(p_nrmsd),
-            "null_r_95": np.quantile(null.r, 0.95, axis=1) if n_draws else np.nan,
-        }
-    )

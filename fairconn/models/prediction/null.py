@@ -17,22 +17,22 @@ def observed_draws(fold: Fold, target: int) -> CentredDraws:
 
 
 def null_scores(
-    fit: FoldFit, scored: np.ndarray, draws_of: Callable[[Fold, int], CentredDraws] = observed_draws
+    fit: FoldFit, weights: np.ndarray, draws_of: Callable[[Fold, int], CentredDraws] = observed_draws
 ) -> NullScores:
     """Predict and score every shuffle of a fit's targets.
 
     Parameters
     ----------
     fit : FoldFit
-    scored : ndarray of bool, of shape (n_targets,)
-        Which of the fit's targets could be scored in this fold.
+    weights : ndarray of shape (n_targets,)
+        This fold's weight for each of the fit's targets, from `fold_weights`.
     draws_of : callable, optional
         `observed_draws`, or a cached version of it where many fits share a fold.
 
     Returns
     -------
     NullScores
-        Arrays of shape (n_targets, n_draws), in single precision, with 0 for the targets that are not scored.
+        Arrays of shape (n_targets, n_draws), in single precision and multiplied by the weights.
     """
     fold = fit.view.fold
     shape = (len(fold.columns), fold.problem.n_draws)
@@ -42,13 +42,13 @@ def null_scores(
 
     # In order of penalty, since ridge reuses one operator for consecutive targets that share theirs.
     for target in np.argsort(fit.penalties, kind="stable").tolist():
-        if not scored[target]:
+        if not weights[target]:
             continue
         present = ~np.isnan(fold.y_test[:, target])
         predicted = fit.predict_shuffles(target)
         if not present.all():
             predicted = predicted[present]
         scores = fold.problem.task.score_draws(draws_of(fold, target), predicted)
-        null.r[target] = scores.r
-        null.nrmsd[target] = scores.nrmsd
+        null.r[target] = weights[target] * scores.r
+        null.nrmsd[target] = weights[target] * scores.nrmsd
     return null

@@ -3,16 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from fairconn.models.inference import fdr, permutation_p
+from fairconn.models.prediction.accuracy import (
+    PermutationTests,
+    fold_columns,
+    is_undecided,
+    pooled_scores,
+    pools_of_splits,
+)
 from fairconn.models.prediction.features import Features, count_regions, edge_numbers
 from fairconn.models.prediction.fitting import fit_fold
 from fairconn.models.prediction.fold import Fold, Problem
-from fairconn.models.prediction.metrics import NullScores, Scores, standard_scores
+from fairconn.models.prediction.metrics import NullScores, Scores, fold_weights, standard_scores
 from fairconn.models.prediction.null import null_scores, observed_draws
 from fairconn.models.prediction.solution import Solver
 from fairconn.models.prediction.splits import Split
@@ -30,11 +37,15 @@ class RegionResults:
     Attributes
     ----------
     r, pcod, nrmsd, mae : ndarray of shape (n_regions, n_targets)
-        The mean scores over the splits; see `Scores`.
+        The pooled scores; see `Summary`.
+    within_fold_r : ndarray of shape (n_regions, n_targets)
+        The statistic that is tested.
+    fold_mean_r, fold_mean_pcod, fold_mean_nrmsd, fold_mean_mae : ndarray of shape (n_regions, n_targets)
+        The plain means over the splits.
     p_r, p_nrmsd : ndarray of shape (n_regions, n_targets)
         The permutation p-values of r and of nRMSD.
     largest_null : ndarray of shape (n_blocks, n_targets, n_draws)
-        For each shuffle, the largest r over the regions of a block.
+        For each shuffle, the largest `within_fold_r` over the regions of a block.
     shares : ndarray of shape (n_regions, n_people, n_targets)
         Each person's part of r, for resampling. They sum to r over the people.
     """
@@ -43,6 +54,11 @@ class RegionResults:
     pcod: np.ndarray
     nrmsd: np.ndarray
     mae: np.ndarray
+    within_fold_r: np.ndarray
+    fold_mean_r: np.ndarray
+    fold_mean_pcod: np.ndarray
+    fold_mean_nrmsd: np.ndarray
+    fold_mean_mae: np.ndarray
     p_r: np.ndarray
     p_nrmsd: np.ndarray
     largest_null: np.ndarray
@@ -56,13 +72,20 @@ class RegionResults:
             joined[field.name] = np.concatenate([getattr(block, field.name) for block in parts])
         return cls(**joined)
 
+    @property
+    def undecided(self) -> np.ndarray:
+        """Whether each region's test of each target needs more draws, for r or for nRMSD."""
+        smallest_p = 1 / (1 + self.largest_null.shape[-1])
+        return is_undecided(self.p_r, smallest_p) | is_undecided(self.p_nrmsd, smallest_p)
+
     def table(self, regions: Sequence[str], targets: Sequence[str]) -> pd.DataFrame:
         """Tabulate the accuracy of each region for each target, in the atlas's order.
 
         `q` controls the false discovery rate over the targets within a region. `p_fwe` controls the
         family-wise error over the regions within a target.
         """
-        p_fwe = permutation_p(self.r, self.largest_null.max(axis=0))
+        p_fwe = permutation_p(self.within_fold_r, self.largest_null.max(axis=0))
+        fold_mean = Scores(self.fold_mean_r, self.fold_mean_pcod, self.fold_mean_nrmsd, self.fold_mean_mae)
         return pd.DataFrame(
             {
                 "region": np.repeat(regions, len(targets)),
@@ -77,6 +100,7 @@ class RegionResults:
                 "pcod": self.pcod.ravel(),
                 "mae": self.mae.ravel(),
             }
+            | fold_columns(self.within_fold_r, fold_mean)
         )
 
 
@@ -97,11 +121,19 @@ def predict_region_block(
         The positions in the matrix of this block's regions.
     """
     edge_matrix = edge_numbers(count_regions(features.n_edges))
-    scores = Scores.unscored(len(splits), len(regions), problem.n_targets)
-    null = NullScores.zeros(len(regions), problem.n_targets, problem.n_draws)
-    shares = np.zeros((len(regions), problem.n_people, problem.n_targets), np.float32)
+    n_tested = sum(len(split.test) for split in splits)
+    sums = _RegionSums(
+        observed=np.full((n_tested, problem.n_targets), np.nan),
+        predicted=np.full((len(regions), n_tested, problem.n_targets), np.nan),
+        scores=Scores.unscored(len(splits), len(regions), problem.n_targets),
+        weights=np.zeros((len(splits), 1, problem.n_targets)),
+        null=NullScores.zeros(len(regions), problem.n_targets, problem.n_draws),
+    )
 
+    first_row = 0
     for number, split in enumerate(splits):
+        rows = slice(first_row, first_row + len(split.test))
+        first_row = rows.stop
         fold = Fold(problem, training_rows(problem, split), split.test)
         # The shuffled targets are the same for every region of a fold.
         cached_draws = lru_cache(maxsize=_CACHED_TARGETS)(observed_draws)
@@ -110,36 +142,62 @@ def predict_region_block(
             for fit in fit_fold(model, View(features, fold, region_edges)):
                 targets = fit.view.fold.columns
                 observed = fit.view.fold.y_test
-                fold_scores = problem.task.score(observed, fit.predicted)
-                scored = np.isfinite(fold_scores.r)
-                scores.store((number, position, targets), fold_scores)
-                null.add((position, targets), null_scores(fit, scored, cached_draws))
-                shares[position][np.ix_(split.test, targets)] += _shares_of_r(observed, fit.predicted, scored)
-
-    return _average_splits(scores, null, shares)
-
-
-def _shares_of_r(observed: np.ndarray, predicted: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Return each test person's term of the sum that is r, of shape (n_test, n_targets)."""
-    present = ~np.isnan(observed) & scored
-    return standard_scores(observed, present) * standard_scores(predicted, present)
+                scores = problem.task.score(observed, fit.predicted)
+                weights = fold_weights(observed, scores)
+                sums.observed[rows, targets] = observed
+                sums.predicted[position][rows, targets] = fit.predicted
+                sums.scores.store((number, position, targets), scores)
+                sums.weights[number, 0, targets] = weights
+                sums.null.add((position, targets), null_scores(fit, weights, cached_draws))
+    return _sum_up(sums, problem, splits)
 
 
-def _average_splits(scores: Scores, null_sums: NullScores, share_sums: np.ndarray) -> RegionResults:
-    """Turn each split's scores, and the sums over the splits, into means and tests."""
-    # Whether a split can be scored depends on the target alone, so the first region speaks for all.
-    n_scored = np.isfinite(scores.r[:, 0]).sum(axis=0).clip(1)
-    means = scores.mean_over_splits()
-    # In place, since these are the largest arrays of a block.
-    null_r = np.divide(null_sums.r, n_scored[:, None], out=null_sums.r)
-    null_nrmsd = np.divide(null_sums.nrmsd, n_scored[:, None], out=null_sums.nrmsd)
+class _RegionSums(NamedTuple):
+    """What the fits of a block have given. The observed values and the folds' weights are the same for every region."""
+
+    observed: np.ndarray  # (n_tested, n_targets)
+    predicted: np.ndarray  # (n_regions, n_tested, n_targets)
+    scores: Scores  # (n_splits, n_regions, n_targets)
+    weights: np.ndarray  # (n_splits, 1, n_targets)
+    null: NullScores  # (n_regions, n_targets, n_draws), summed over the splits with those weights
+
+
+def _sum_up(sums: _RegionSums, problem: Problem, splits: Sequence[Split]) -> RegionResults:
+    """Turn each split's predictions and scores into each region's accuracy and tests."""
+    pools = pools_of_splits(splits)
+    people = np.concatenate([split.test for split in splits])
+    pooled = Scores.unscored(len(sums.predicted), problem.n_targets)
+    shares = np.zeros((len(sums.predicted), problem.n_people, problem.n_targets), np.float32)
+    for position, predicted in enumerate(sums.predicted):
+        pooled.store(position, pooled_scores(problem.task, sums.observed, predicted, pools))
+        for rows in pools:
+            np.add.at(shares[position], people[rows], _shares_of_r(sums.observed[rows], predicted[rows]) / len(pools))
+
+    # In place, since these are among the largest arrays of a block.
+    total_weight = sums.weights.sum(axis=0).clip(1)[..., None]
+    np.divide(sums.null.r, total_weight, out=sums.null.r)
+    np.divide(sums.null.nrmsd, total_weight, out=sums.null.nrmsd)
+    within_folds = sums.scores.weighted_mean(sums.weights)
+    tests = PermutationTests.of(within_folds, sums.null)
+    fold_mean = sums.scores.mean_over_splits()
     return RegionResults(
-        r=means.r,
-        pcod=means.pcod,
-        nrmsd=means.nrmsd,
-        mae=means.mae,
-        p_r=permutation_p(means.r, null_r),
-        p_nrmsd=permutation_p(-means.nrmsd, -null_nrmsd),
-        largest_null=null_r.max(axis=0, keepdims=True),
-        shares=share_sums / n_scored.astype(np.float32),
+        r=pooled.r,
+        pcod=pooled.pcod,
+        nrmsd=pooled.nrmsd,
+        mae=pooled.mae,
+        within_fold_r=within_folds.r,
+        fold_mean_r=fold_mean.r,
+        fold_mean_pcod=fold_mean.pcod,
+        fold_mean_nrmsd=fold_mean.nrmsd,
+        fold_mean_mae=fold_mean.mae,
+        p_r=tests.p_r,
+        p_nrmsd=tests.p_nrmsd,
+        largest_null=sums.null.r.max(axis=0, keepdims=True),
+        shares=shares,
     )
+
+
+def _shares_of_r(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return each row's term of the sum that is r, of shape (n_rows, n_targets)."""
+    present = ~np.isnan(observed)
+    return (standard_scores(observed, present) * standard_scores(predicted, present)).astype(np.float32)

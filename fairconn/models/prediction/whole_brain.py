@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from fairconn.models.prediction import metrics
+from fairconn.models.prediction.accuracy import PermutationTests, Summary, pooled_scores, pools_of_splits
 from fairconn.models.prediction.features import Features
 from fairconn.models.prediction.fitting import fit_fold, list_transforms
 from fairconn.models.prediction.fold import Fold, Problem
 from fairconn.models.prediction.metrics import NullScores, Scores
 from fairconn.models.prediction.null import null_scores
 from fairconn.models.prediction.solution import FoldFit, Solver
-from fairconn.models.prediction.splits import Split
+from fairconn.models.prediction.splits import Split, rows_to_train_on
 from fairconn.models.prediction.view import View
+from fairconn.models.tasks import Task
 
 # The fields of SplitResults that are sums over the splits. The others have a row for each split or tested person.
 _SUMMED = ("null_r", "null_nrmsd", "haufe", "dual", "weights")
@@ -46,12 +48,14 @@ class SplitResults:
         The deconfounded values of each split's test people, split after split.
     r, pcod, nrmsd, mae : ndarray of shape (n_splits, n_targets)
         The scores of each split; see `Scores`.
+    fold_weights : ndarray of shape (n_splits, n_targets)
+        How much each split counts in the tests.
     penalties : ndarray of shape (n_splits, n_targets)
         The strength of the penalty that tuning chose.
     at_edge : ndarray of bool, of shape (n_splits, n_targets)
         Whether that penalty is the first or last of its grid.
     null_r, null_nrmsd : ndarray of shape (n_targets, n_draws)
-        The scores of the shuffled targets, summed over the splits.
+        The scores of the shuffled targets, summed over the splits with those weights.
     haufe, dual : ndarray of shape (n_people, n_targets)
         Loadings, summed over the splits. Multiplied by the edges, which is done once at the end, they
         give the Haufe patterns and the weights.
@@ -65,6 +69,7 @@ class SplitResults:
     pcod: np.ndarray
     nrmsd: np.ndarray
     mae: np.ndarray
+    fold_weights: np.ndarray
     penalties: np.ndarray
     at_edge: np.ndarray
     null_r: np.ndarray
@@ -90,25 +95,48 @@ class SplitResults:
         """The scores of each split, as arrays of shape (n_splits, n_targets)."""
         return Scores(self.r, self.pcod, self.nrmsd, self.mae)
 
-    def accuracy(self, targets: list[str], values: np.ndarray) -> pd.DataFrame:
-        """Tabulate each target's mean accuracy, its permutation tests and how it was tuned.
-
-        Parameters
-        ----------
-        targets : list of str
-            The targets' names.
-        values : ndarray of shape (n_people, n_targets)
-            The targets, to count who has each.
-        """
-        counts = (~np.isnan(values)).sum(axis=0)
-        n_scored = np.isfinite(self.r).sum(axis=0).clip(1)[:, None]
-        null = NullScores(r=self.null_r / n_scored, nrmsd=self.null_nrmsd / n_scored)
-        table = metrics.accuracy_table(targets, counts, self.scores.mean_over_splits(), null)
-        return table.assign(
-            median_penalty=np.median(self.penalties, axis=0),
-            penalty_at_grid_edge=self.at_edge.mean(axis=0),
-            constant_folds=(self.r == 0).sum(axis=0),
+    def summary(self, task: Task, splits: Sequence[Split]) -> Summary:
+        """Sum up the scores of all of a study's splits."""
+        return Summary(
+            pooled=pooled_scores(task, self.observed, self.predicted, pools_of_splits(splits)),
+            within_folds=self.scores.weighted_mean(self.fold_weights),
+            fold_mean=self.scores.mean_over_splits(),
         )
+
+    def tests(self) -> PermutationTests:
+        """Test the weighted mean of the splits' scores against that of each shuffle."""
+        total_weight = self.fold_weights.sum(axis=0).clip(1)[:, None]
+        null = NullScores(r=self.null_r / total_weight, nrmsd=self.null_nrmsd / total_weight)
+        return PermutationTests.of(self.scores.weighted_mean(self.fold_weights), null)
+
+    def tuning_columns(self) -> dict[str, np.ndarray]:
+        """Say how each target was tuned, as columns of the accuracy table."""
+        return {
+            "median_penalty": np.median(self.penalties, axis=0),
+            "penalty_at_grid_edge": self.at_edge.mean(axis=0),
+            "constant_folds": (self.r == 0).sum(axis=0),
+        }
+
+    def located(self, splits: Sequence[Split]) -> pd.DataFrame:
+        """Tabulate the predictions, with a row for each target, split and tested person who has the target.
+
+        The columns `person` and `target` are positions. `splits` are those of these results.
+        """
+        n_tested = [len(split.test) for split in splits]
+        # 32-bit numbers, since a large study has millions of rows.
+        persons = np.concatenate([split.test for split in splits]).astype(np.int32)
+        repeats = np.repeat([split.repeat for split in splits], n_tested).astype(np.int32)
+        folds = np.repeat([split.fold for split in splits], n_tested).astype(np.int32)
+        target, row = np.nonzero(~np.isnan(self.observed.T))
+        columns = {
+            "person": persons[row],
+            "target": target.astype(np.int32),
+            "repeat": repeats[row],
+            "fold": folds[row],
+            "observed": self.observed[row, target],
+            "predicted": self.predicted[row, target],
+        }
+        return pd.DataFrame(columns, copy=False)
 
     def patterns(self, features: Features, correlation: bool) -> Patterns:
         """Return the weights and the Haufe patterns of the edges.
@@ -132,8 +160,8 @@ class SplitResults:
 
 
 def training_rows(problem: Problem, split: Split) -> np.ndarray:
-    """Return the rows of everybody whom a split does not test."""
-    return np.delete(np.arange(problem.n_people), split.test)
+    """Return the rows on which a split trains."""
+    return rows_to_train_on(split, problem.families)
 
 
 def haufe_loadings(fit: FoldFit) -> np.ndarray:
@@ -183,7 +211,9 @@ def predict_splits(
             results.scores.store((number, targets), scores)
             results.penalties[number, targets] = fit.penalties
             results.at_edge[number, targets] = fit.at_edge
-            null.add(targets, null_scores(fit, scored=np.isfinite(scores.r)))
+            weights = metrics.fold_weights(observed, scores)
+            results.fold_weights[number, targets] = weights
+            null.add(targets, null_scores(fit, weights))
             if explain:
                 _add_patterns(results, fit, weights_by_edge)
     return results
@@ -200,6 +230,7 @@ def _empty_results(problem: Problem, splits: Sequence[Split], n_weights: int) ->
         pcod=np.empty(by_split),
         nrmsd=np.empty(by_split),
         mae=np.empty(by_split),
+        fold_weights=np.empty(by_split),
         penalties=np.empty(by_split),
         at_edge=np.empty(by_split, bool),
         null_r=np.zeros((problem.n_targets, problem.n_draws)),
@@ -226,33 +257,3 @@ def _add_patterns(results: SplitResults, fit: FoldFit, weights_by_edge: bool) ->
         results.weights[cells] = np.nan
     else:
         results.weights[cells] += weights / solution.norm
-
-
-def predictions_table(
-    people: pd.DataFrame, targets: list[str], splits: Sequence[Split], outcome: SplitResults
-) -> pd.DataFrame:
-    """Tabulate the predictions, with a row for each target, split and tested person who has the target.
-
-    Parameters
-    ----------
-    people : DataFrame
-        The columns that identify each person, in the order of the study's rows.
-    targets : list of str
-    splits : sequence of Split
-    outcome : SplitResults
-        The results of these splits.
-    """
-    n_tested = [len(split.test) for split in splits]
-    persons = np.concatenate([split.test for split in splits])
-    repeats = np.repeat([split.repeat for split in splits], n_tested).astype(np.int32)
-    folds = np.repeat([split.fold for split in splits], n_tested).astype(np.int32)
-    target, row = np.nonzero(~np.isnan(outcome.observed.T))
-
-    # Categories and 32-bit numbers, since a large study has millions of rows.
-    columns = {name: pd.Categorical(values).take(persons[row]) for name, values in people.items()}
-    columns["target"] = pd.Categorical.from_codes(target, targets)
-    columns["repeat"] = repeats[row]
-    columns["fold"] = folds[row]
-    columns["observed"] = outcome.observed[row, target]
-    columns["predicted"] = outcome.predicted[row, target]
-    return pd.DataFrame(columns, copy=False)

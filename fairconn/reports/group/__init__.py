@@ -12,6 +12,7 @@ SECTIONS = {
     "People": findings.people_section,
     "Cohort QC": cohort.quality_section,
     "Accuracy": accuracy.accuracy_section,
+    "Accuracy by group and site": accuracy.groups_section,
     "Pipelines": accuracy.grid_section,
     "Regions": maps.regions_section,
     "Patterns": maps.patterns_section,

@@ -1,17 +1,35 @@
-"""Whole-brain accuracy, and the grid of pipelines."""
+"""Whole-brain accuracy, overall and by group, and the grid of pipelines."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
+from fairconn.models.inference import ALPHA
+from fairconn.models.intervals import LEAST_DESCRIBED
+from fairconn.models.prediction.accuracy import LEAST_PREDICTABLE_R
 from fairconn.reports import svg
-from fairconn.reports.group.findings import ALPHA
 from fairconn.reports.group.results import Results
 from fairconn.reports.page import Block, Caution, Figure, Picker, Table
 
-_SHOWN_COLUMNS = ["target", "n", "r", "pcod", "inv_nrmsd", "mae", "p", "q", "predictable"]
+_SHOWN_COLUMNS = [
+    "target",
+    "n",
+    "r",
+    "r_ci_low",
+    "r_ci_high",
+    "pcod",
+    "inv_nrmsd",
+    "mae",
+    "baseline_r2",
+    "total_r2",
+    "slope",
+    "bias",
+    "p",
+    "q",
+    "predictable",
+]
+_MOST_GROUPS = 60
 _MOST_GRID_TESTS = 50
 _GRID_CELL_WIDTH = 70
 
@@ -22,10 +40,14 @@ def accuracy_section(results: Results) -> Iterator[Block]:
         return
     accuracy = results.table("accuracy")
     plot = _accuracy_plot(accuracy, results.targets)
-    caption = "Accuracy on held-out people, as the mean over test folds."
-    yield Figure("accuracy", svg.draw(plot), caption, accuracy[["target", "r", "null_r_95"]])
-    caption = "pcod is the predictive COD. An inverted nRMSD above 1 beats the test fold's own mean."
-    yield Table(accuracy[_SHOWN_COLUMNS], caption)
+    caption = "Accuracy on held-out people. A line is the 95% interval for new people."
+    yield Figure("accuracy", svg.draw(plot), caption, accuracy[["target", "r", "r_ci_low", "r_ci_high", "null_r_95"]])
+    caption = (
+        "pcod is the predictive coefficient of determination (COD). An inverted nRMSD above 1 beats the tested "
+        "people's own mean. baseline_r2 is the share of the target's variance that the confounds alone explain, and "
+        "total_r2 is that with connectivity added."
+    )
+    yield Table(accuracy.reindex(columns=_SHOWN_COLUMNS).dropna(axis=1, how="all"), caption)
 
     if "penalty_at_grid_edge" in accuracy:
         # For a target without signal, the strongest penalty is the right one.
@@ -34,18 +56,40 @@ def accuracy_section(results: Results) -> Iterator[Block]:
             yield Caution(f"Most folds chose a penalty at the end of its range for: {', '.join(at_edge['target'])}.")
 
 
+def groups_section(results: Results) -> Iterator[Block]:
+    """Show the accuracy of each compared group and each site, over everybody in it."""
+    table = results.table("group_accuracy")
+    if table.empty:
+        table = results.table("site_accuracy")
+    if table.empty:
+        return
+    caption = (
+        "r and the mean absolute error (mae, in the target's units), with 95% intervals. Nothing is matched or tested "
+        f"here. No accuracy is shown for under {LEAST_DESCRIBED} people."
+    )
+    tables = {}
+    for target in results.targets:
+        rows = table[table["target"] == target].drop(columns="target")
+        tables[target] = [Table(rows.head(_MOST_GROUPS), caption)]
+    yield Picker("Target", tables)
+
+
 def _accuracy_plot(accuracy: pd.DataFrame, targets: list[str]) -> svg.Plot:
     rows = accuracy.set_index("target").loc[targets]
     positions = np.arange(len(targets))
-    plot = svg.Plot(svg.span(rows["r"], rows["null_r_95"], 0), targets, "r between observed and predicted")
+    limits = svg.span(rows[["r", "r_ci_low", "r_ci_high", "null_r_95"]], 0)
+    plot = svg.Plot(limits, targets, "r between observed and predicted")
     plot.rule(x=0)
-    if rows["p"].isna().all():
+    is_tested = rows["p"].notna().any()
+    if is_tested:
+        plot.segments(0, positions, rows["null_r_95"], positions, svg.LIGHT_GREY, "95% of chance", width=12)
+    plot.segments(rows["r_ci_low"], positions, rows["r_ci_high"], positions, svg.INK, width=1)
+    if not is_tested:
         plot.points(rows["r"], positions)
         return plot
-    plot.segments(0, positions, rows["null_r_95"], positions, svg.LIGHT_GREY, "95% of chance", width=12)
-    # A target that was not tested is neither True nor False.
-    plot.points(rows["r"].where(rows["predictable"].eq(True)), positions, svg.BLUE, "predictable")
-    plot.points(rows["r"].where(rows["predictable"].eq(False)), positions, svg.ORANGE, "not predictable")
+    is_predictable = rows["predictable"].eq(True)
+    plot.points(rows["r"].where(is_predictable), positions, svg.BLUE, "predictable")
+    plot.points(rows["r"].where(~is_predictable), positions, svg.ORANGE, "not shown to be")
     return plot
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fairconn.models.inference import ALPHA
+from fairconn.models.intervals import LEAST_DESCRIBED
 from fairconn.models.matching.balance import BALANCED
 from fairconn.reports import svg
-from fairconn.reports.group.findings import ALPHA, METRIC_NAMES
+from fairconn.reports.group.gap_findings import METRIC_NAMES
 from fairconn.reports.group.groups import FOCAL_COLOUR, REFERENCE_COLOUR, GroupNames, group_names
 from fairconn.reports.group.results import MOST_DETAILS, Results
 from fairconn.reports.page import Block, Caution, Figure, Picker, Table
@@ -25,28 +27,34 @@ _SHOWN_COLUMNS = [
     "q",
     "p_swap",
     "detectable_gap",
+    "achieved",
 ]
-_CALIBRATION_COLUMNS = ["target", "calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_q"]
 _METRIC_MEANINGS = {
+    "error": (
+        "Are the errors larger for one group? This is over everybody in both, in the target's units. A positive gap "
+        "means larger errors for the focal group. achieved is what the model takes off the error."
+    ),
+    "calibration": (
+        "Does a prediction mean the same in both groups? This is over everybody in both, in the target's units. A "
+        "positive gap means that the focal group scores higher at the same prediction. Each group's value is its mean "
+        "of observed less predicted, and achieved is the predictions' standard deviation."
+    ),
     "pcod": (
-        "A positive gap means that the model predicts the focal group worse. constant_gap is that of a predictor "
-        "without connectivity."
+        "Between matched people, a positive gap means that the model predicts the focal group worse. constant_gap is "
+        "that of a predictor without connectivity."
     ),
     "r": (
-        "A positive gap means that the model predicts the focal group worse. The adjusted gap puts both groups on "
-        "one scale."
+        "Between matched people, a positive gap means that the model predicts the focal group worse. The adjusted gap "
+        "puts both groups on one scale."
     ),
     "shift": (
         "A positive gap means that the model predicts higher for the focal group, among people with the same "
         "observed score. That is not miscalibration: where the groups differ in mean, even a perfect model has such "
-        "a gap. The calibration gap is observed minus expected for the focal group, among people with the same "
-        "prediction."
+        "a gap."
     ),
 }
 _MOST_VARIABLES = 12
 _MOST_PREPROCESSING_ROWS = 200
-# The report may be shared, so no cell describes fewer people.
-_LEAST_DESCRIBED = 5
 # The balance plot reaches at least this far to either side, so that it shows the limits of good balance.
 _LEAST_BALANCE_SPAN = 0.15
 
@@ -75,26 +83,27 @@ def preprocessing_section(results: Results) -> Iterator[Block]:
     )
     caption = "`excluded` is a share, and smd is the standardised difference."
     # The other group's mean goes too, since with the cohort's it would give the small one's.
-    is_small = table[["n_focal", "n_reference"]].min(axis=1) < _LEAST_DESCRIBED
+    is_small = table[["n_focal", "n_reference"]].min(axis=1) < LEAST_DESCRIBED
     if is_small.any():
         table = table.copy()
         table.loc[is_small, ["focal", "reference", "smd"]] = np.nan
-        caption += f" No mean is shown where a group has under {_LEAST_DESCRIBED} people."
+        caption += f" No mean is shown where a group has under {LEAST_DESCRIBED} people."
     yield Table(table.head(_MOST_PREPROCESSING_ROWS), caption)
 
 
-def _rows_of(results: Results, table_name: str, comparison: str) -> pd.DataFrame:
-    table = results.table(table_name)
-    return table[table["comparison"] == comparison]
-
-
 def _comparison_blocks(results: Results, comparison: str, gaps: pd.DataFrame) -> Iterator[Block]:
-    diagnostics = _rows_of(results, "diagnostics", comparison)
+    diagnostics = results.rows_of("diagnostics", comparison)
     by_metric: dict[str, list[Block]] = {}
     for metric, metric_name in METRIC_NAMES.items():
-        shown = gaps[gaps["metric"] == metric].set_index("target").loc[results.targets].reset_index()
+        rows = gaps[gaps["metric"] == metric]
+        if rows.empty:  # release 0.1.0 had the matched metrics alone
+            continue
+        shown = rows.set_index("target").loc[results.targets].reset_index()
         figure = _gaps_figure(f"gaps_{comparison}_{metric}", shown, metric_name, group_names(results, comparison))
-        by_metric[metric_name] = [figure, _gaps_table(shown, metric, diagnostics)]
+        by_metric[metric_name] = [
+            figure,
+            Table(shown[_SHOWN_COLUMNS].dropna(axis=1, how="all"), _METRIC_MEANINGS[metric]),
+        ]
     yield Picker("Metric", by_metric)
 
     # The metrics share a target's pairs, so the rows of one metric tell of the matching for all.
@@ -122,28 +131,23 @@ def _gaps_figure(name: str, gaps: pd.DataFrame, metric_name: str, names: GroupNa
     gaps_plot.segments(gaps["null_low"], positions, gaps["null_high"], positions, svg.LIGHT_GREY, width=12)
     gaps_plot.rule(x=0)
     significant = gaps["q"] <= ALPHA
-    for chosen, colour, label in [(significant, svg.RED, f"q <= {ALPHA}"), (~significant, svg.INK, "no gap found")]:
+    for chosen, colour, label in [(significant, svg.RED, f"q <= {ALPHA}"), (~significant, svg.INK, "no finding")]:
         gaps_plot.segments(gaps["ci_low"].where(chosen), positions, gaps["ci_high"], positions, colour)
         gaps_plot.points(gaps["adjusted_gap"].where(chosen), positions, colour, label)
 
-    caption = (
-        "Each matched group's value, and the adjusted gap with its 95% interval. Grey is where 95% of label swaps fall."
-    )
+    caption = "Each group's value, and the adjusted gap with its 95% interval."
+    if gaps["null_low"].notna().any():
+        caption += " Grey is where 95% of label swaps fall."
     return Figure(name, svg.draw(values_plot, gaps_plot, columns=2), caption, gaps)
-
-
-def _gaps_table(gaps: pd.DataFrame, metric: str, diagnostics: pd.DataFrame) -> Table:
-    table = gaps[_SHOWN_COLUMNS].dropna(axis=1, how="all")
-    if metric == "shift" and not diagnostics.empty:
-        table = table.drop(columns="constant_gap", errors="ignore")
-        table = table.merge(diagnostics[_CALIBRATION_COLUMNS], how="left")
-    return Table(table, _METRIC_MEANINGS[metric])
 
 
 def _caveats(gaps: pd.DataFrame, diagnostics: pd.DataFrame) -> Iterator[Block]:
     """Name the targets whose gaps are missing, or must be read with care."""
+    unpredicted = gaps["target"][gaps["target_predicted"].eq(False)]
+    if not unpredicted.empty:
+        yield Caution(f"The model is not shown to predict these, so their gaps have no q: {', '.join(unpredicted)}.")
     for reason, not_estimable in gaps.dropna(subset="reason").groupby("reason"):
-        yield Caution(f"Not estimable for {', '.join(not_estimable['target'])}: {reason}.")
+        yield Caution(f"The matched gaps are not estimable for {', '.join(not_estimable['target'])}: {reason}.")
     imbalanced = gaps[gaps["imbalanced"] & gaps["reason"].isna()]
     if not imbalanced.empty:
         targets = ", ".join(imbalanced["target"])
@@ -156,9 +160,9 @@ def _caveats(gaps: pd.DataFrame, diagnostics: pd.DataFrame) -> Iterator[Block]:
 
 def _matching_details(results: Results, comparison: str, targets: list[str]) -> Picker:
     """For each target, show the balance, each group's predictions, and the parts of each group's error."""
-    balance_by_target = _rows_of(results, "balance", comparison).groupby("target")
-    bins_by_target = _rows_of(results, "binned_predictions", comparison).groupby("target")
-    errors_by_target = _rows_of(results, "errors", comparison).groupby("target")
+    balance_by_target = results.rows_of("balance", comparison).groupby("target")
+    bins_by_target = results.rows_of("binned_predictions", comparison).groupby("target")
+    errors_by_target = results.rows_of("errors", comparison).groupby("target")
     names = group_names(results, comparison)
     caption = (
         "Balance of the variables that differed most. Predicted against observed, as means over bins of matched people."
@@ -166,6 +170,8 @@ def _matching_details(results: Results, comparison: str, targets: list[str]) -> 
     options: dict[str, list[Block]] = {}
     for target in targets:
         balance = _most_different(balance_by_target.get_group(target))
+        # The unmatched may be a single person, and the figure's table is shared with the report.
+        balance = balance.drop(columns=["smd_unmatched_focal", "smd_unmatched_reference"])
         bins = bins_by_target.get_group(target)
         errors = errors_by_target.get_group(target).drop(columns=["comparison", "target"])
         drawing = svg.draw(_balance_plot(balance), _predictions_plot(bins, names), columns=2)

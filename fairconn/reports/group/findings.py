@@ -1,26 +1,20 @@
 """The findings in plain sentences, for the report's opening and for the terminal."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
 from fairconn.errors import listed
 from fairconn.io.analysis_record import PredictionRecord
-from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
-from fairconn.reports.group.groups import GroupNames, group_names
-from fairconn.reports.group.results import Results
-from fairconn.reports.page import Block, Bullets, Caution, Table
-
-ALPHA = 0.05
-METRIC_NAMES = {"pcod": "predictive COD", "r": "r", "shift": "shift"}
+from fairconn.models.inference import ALPHA
+from fairconn.models.prediction.accuracy import LEAST_PREDICTABLE_R
+from fairconn.reports.group.gap_findings import found_gaps, other_answers
+from fairconn.reports.group.results import Results, Row
+from fairconn.reports.page import Block, Bullets, Caution, Table, show
+from fairconn.reports.wording import format_q, in_words
 
 # With more targets than this, a count comes before their sentences.
 _FEW_TARGETS = 3
-# Numbers that lie closer than this would print alike, at two decimals.
-_SAME_WHEN_PRINTED = 0.005
-
-_Row = Mapping[Hashable, Any]
 
 
 def findings_section(results: Results) -> Iterator[Block]:
@@ -29,13 +23,13 @@ def findings_section(results: Results) -> Iterator[Block]:
     prediction = results.prediction
     if prediction and prediction.removed_confounds and prediction.draws is not None:
         yield (
-            "Predictable means beyond the confounds as measured and as entered. A curved or noisily measured "
-            "confound can produce it."
+            "Predictable means beyond the confounds as measured and as entered. A confound that is measured with "
+            "noise, or that is left out, can produce it."
         )
     if results.audit:
         yield (
-            "A gap is a property of this model and its data, not of the people. Intervals describe these fitted "
-            "models and these matched people, not a retraining."
+            "A gap is a property of this model and its data, not of the people. Its interval describes these fitted "
+            "models and these people, not a retraining."
         )
 
 
@@ -64,8 +58,8 @@ def list_findings(results: Results, most: int = 16) -> list[str]:
     else:
         sentences = list_quality_findings(results)
     if results.audit:
-        sentences += _at_most(most, _found_gaps(results), "fairness.tsv")
-        sentences += _at_most(most, _absent_gaps(results.table("fairness")), "fairness.tsv")
+        sentences += _at_most(most, found_gaps(results), "fairness.tsv")
+        sentences += _at_most(most, other_answers(results), "fairness.tsv")
     return sentences
 
 
@@ -80,11 +74,7 @@ def _at_most(most: int, sentences: list[str], table_name: str) -> list[str]:
     return [*sentences[:most], f"{len(sentences) - most} more are in {table_name}."]
 
 
-def _format_q(q: float) -> str:
-    return "q < 0.001" if q < 0.001 else f"q = {q:.3f}"
-
-
-def _strategy_sentence(row: _Row) -> str:
+def _strategy_sentence(row: Row) -> str:
     """Describe a row of qc_strategies.tsv."""
     text = (
         f"{row['strategy']}: {row['included']} of {row['scanned']} people have a connectome, and "
@@ -113,25 +103,59 @@ def _prediction_findings(results: Results, prediction: PredictionRecord, most: i
     regions = results.table("regions")
     if not regions.empty and regions["p_fwe"].notna().any():
         sentences.append(_regions_sentence(regions))
+    unasked = _list_unasked(prediction)
+    if unasked:
+        sentences.append(f"Used without being asked for: {'; '.join(unasked)}.")
     return sentences
 
 
-def _target_sentence(row: _Row, deconfounded: bool) -> str:
-    """Describe a row of accuracy.tsv."""
-    accuracy = f"r = {row['r']:.2f}"
-    if "partial_r" in row:
-        accuracy += f", {row['partial_r']:.2f} with the confounds refitted"
-    if pd.isna(row["p"]):
-        return f"{row['target']}: {accuracy} in {row['n']} people; not tested."
+def _list_unasked(prediction: PredictionRecord) -> list[str]:
+    """Name the defaults that changed this analysis, each with the flag that declines it."""
+    unasked = []
+    for name in prediction.unasked:
+        if name == prediction.settings["families"]:
+            unasked.append(f"{name} as families (or --families none)")
+        else:
+            unasked.append(f"{name} as a confound (or --unadjusted {name})")
+    if prediction.splines:
+        unasked.append(f"curves for {in_words(list(prediction.splines))} (or --confound-shape linear)")
+    if prediction.lookalikes:
+        unasked.append(f"{prediction.lookalikes} scans that look like another's as related (or --lookalikes unrelated)")
+    return unasked
 
-    if row["predictable"]:
-        verdict = "is predictable beyond the confounds" if deconfounded else "is predictable"
-    elif row["q"] <= ALPHA:
-        verdict = f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
+
+def _target_sentence(row: Row, deconfounded: bool) -> str:
+    """Describe a row of accuracy.tsv."""
+    # A saved model is tested on partial_r, which release 0.1.0 did not give as r too.
+    accuracy = f"r = {row.get('partial_r', row['r']):.2f}"
+    if pd.notna(row["r_ci_low"]):
+        accuracy += f", 95% interval {row['r_ci_low']:.2f} to {row['r_ci_high']:.2f}"
+    if pd.isna(row["p"]):
+        text = f"{row['target']}: {accuracy} in {row['n']} people; not tested."
     else:
-        verdict = "is not shown to be predictable"
-    evidence = f"{accuracy}; chance reaches {row['null_r_95']:.2f}; {_format_q(row['q'])}; {row['n']} people"
-    return f"{row['target']} {verdict} ({evidence})."
+        text = f"{row['target']} {_verdict(row, deconfounded)} ({accuracy}; {format_q(row['q'])}; {row['n']} people)."
+
+    if "slope" in row:
+        direction = "high" if row["bias"] > 0 else "low"
+        text += (
+            f" In the target's own units, the saved model has R^2 = {row['total_r2']:.2f} and a slope of "
+            f"{row['slope']:.2f}, and it predicts {show(abs(row['bias']))} too {direction} on average."
+        )
+    elif deconfounded and pd.notna(row["total_r2"]):
+        text += (
+            f" R^2 is {row['baseline_r2']:.2f} from the confounds alone, and {row['total_r2']:.2f} with connectivity."
+        )
+    return text
+
+
+def _verdict(row: Row, deconfounded: bool) -> str:
+    if pd.isna(row["predictable"]):
+        return "beat every permutation, but these were too few to decide; raise --permutations"
+    if row["predictable"]:
+        return "is predictable beyond the confounds as measured" if deconfounded else "is predictable"
+    if row["q"] <= ALPHA:
+        return f"is predicted above chance, but under the r of {LEAST_PREDICTABLE_R} that counts as predictable"
+    return "is not shown to be predictable"
 
 
 def _regions_sentence(regions: pd.DataFrame) -> str:
@@ -140,76 +164,3 @@ def _regions_sentence(regions: pd.DataFrame) -> str:
     by_target = listed([f"{count} for {target}" for target, count in counts.items()], most=5)
     n_regions = regions["region"].nunique()
     return f"Regions that predict on their own, corrected over all {n_regions}: {by_target or 'none'}."
-
-
-def _found_gaps(results: Results) -> list[str]:
-    """Describe each significant gap, the clearest first."""
-    fairness = results.table("fairness")
-    gaps = fairness[fairness["q"] <= ALPHA].sort_values("q", kind="stable")
-    if gaps.empty:
-        return []
-    gaps = gaps.merge(results.table("diagnostics"), how="left", on=["comparison", "target"])
-    return [_gap_sentence(row, group_names(results, row["comparison"])) for row in gaps.to_dict("records")]
-
-
-def _gap_sentence(row: _Row, names: GroupNames) -> str:
-    """Describe a row of fairness.tsv, joined with its diagnostics.
-
-    A positive gap means that the focal group is predicted worse or, for a shift, higher.
-    """
-    groups = f"for group {names.focal} than for group {names.reference}"
-    if row["metric"] == "shift":
-        direction = "higher" if row["adjusted_gap"] > 0 else "lower"
-        claim = f"{direction} {groups} at the same observed score"
-    else:
-        direction = "less" if row["adjusted_gap"] > 0 else "more"
-        claim = f"{direction} accurately {groups}"
-    evidence = (
-        f"{METRIC_NAMES[row['metric']]} gap {row['adjusted_gap']:.2f}, 95% interval {row['ci_low']:.2f} to "
-        f"{row['ci_high']:.2f}; {_format_q(row['q'])}; {row['n_pairs']} pairs"
-    )
-    text = f"{row['comparison']}: the model predicts {row['target']} {claim} ({evidence})."
-
-    if row["metric"] == "shift":
-        text += " Groups that differ in mean show such a shift even under a perfect model."
-        if pd.notna(row["calibration_gap"]):
-            interval = f"{row['calibration_ci_low']:.2f} to {row['calibration_ci_high']:.2f}"
-            text += f" The calibration gap is {row['calibration_gap']:.2f} ({interval})."
-    if row["imbalanced"]:
-        text += f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})."
-    return text
-
-
-def _absent_gaps(fairness: pd.DataFrame) -> list[str]:
-    """Say where no gap in predictive COD was found, estimated or tested."""
-    sentences = []
-    for comparison, rows in fairness[fairness["metric"] == "pcod"].groupby("comparison", sort=False):
-        not_significant = rows[rows["q"] > ALPHA]
-        if not not_significant.empty:
-            sentences.append(f"{comparison}: {_no_gap_sentence(not_significant)}")
-        not_estimable = rows[rows["adjusted_gap"].isna()]
-        if not not_estimable.empty:
-            targets = listed(not_estimable["target"], most=5)
-            sentences.append(f"{comparison}: not estimable for {targets} ({not_estimable['reason'].iloc[0]}).")
-        elif rows["p"].isna().all():
-            sentences.append(
-                f"{comparison}: this matching method has no valid test, so the gaps are given without p-values."
-            )
-    return sentences
-
-
-def _no_gap_sentence(rows: pd.DataFrame) -> str:
-    """Name the targets without a significant gap, and the size of gap that could have been missed."""
-    smallest = rows["detectable_gap"].min()
-    largest = rows["detectable_gap"].max()
-    detectable = f"{smallest:.2f}"
-    if largest - smallest >= _SAME_WHEN_PRINTED:
-        detectable += f" to {largest:.2f}, by target,"
-    text = (
-        f"no gap in predictive COD was found for {listed(rows['target'], most=5)}. That does not show fairness: "
-        f"gaps under {detectable} could have been missed."
-    )
-    imbalanced = rows["target"][rows["imbalanced"]]
-    if not imbalanced.empty:
-        text += f" For {listed(imbalanced, most=3)}, the groups still differ after matching."
-    return text

@@ -7,8 +7,8 @@ import pandas as pd
 
 from fairconn.atlases.geometry import OUTSIDE
 from fairconn.atlases.networks import network_order
+from fairconn.models.inference import ALPHA
 from fairconn.reports import svg
-from fairconn.reports.group.findings import ALPHA
 from fairconn.reports.group.results import Results
 from fairconn.reports.page import Block, Figure, Picker, Table
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairconn.io.analysis_record import PredictionRecord
+from fairconn.io.analysis_record import AuditRecord, PredictionRecord
+from fairconn.models.inference import ALPHA
+from fairconn.models.prediction.accuracy import LEAST_PREDICTABLE_R
 from fairconn.models.prediction.fitting import get_solver
 from fairconn.models.prediction.fold import REFITTED_INNER_FOLDS
-from fairconn.models.prediction.metrics import LEAST_PREDICTABLE_R
 from fairconn.models.prediction.selection import selection_rule
-from fairconn.reports.group.findings import ALPHA
 from fairconn.reports.group.results import Results
 from fairconn.reports.methods import describe_recipe, references
 from fairconn.reports.page import Block, Bullets
@@ -27,7 +27,7 @@ def methods_section(results: Results) -> Iterator[Block]:
         paragraphs.append(" ".join(_prediction(results.prediction, has_grid)))
     if results.audit:
         has_swaps = results.table("fairness")["p_swap"].notna().any()
-        paragraphs.append(" ".join(_audit(results.audit.settings, has_swaps)))
+        paragraphs.append(" ".join(_audit(results.audit, has_swaps)))
     yield from paragraphs
     cited = references(paragraphs)
     if cited:
@@ -57,14 +57,20 @@ def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
     yield f"With fairconn {settings['version']}, we predicted {targets} in {n_people} people from {_edges(record)}."
     has_relatives = record.families < n_people
     if has_relatives:
-        yield (
-            f"Relatives, one person's sessions and copies of a scan made {record.families} groups, which were "
-            "never split."
-        )
+        related = ["Relatives", "one person's sessions", "copies of a scan"]
+        if record.lookalikes:
+            related.append("scans that looked like one person's")
+        yield f"{in_words(related)} made {record.families} groups, none of which was both trained on and tested."
     if settings["apply_model"]:
         yield "The model and its confound fit were learned on another cohort and applied unchanged."
+        if record.removed_confounds:
+            confounds = in_words(record.removed_confounds)
+            yield f"The tested correlation was taken after the confounds ({confounds}) were fitted again here."
     else:
         yield from _fitting(record)
+    if record.splines:
+        splines = in_words([f"{name} ({n_knots} knots)" for name, n_knots in record.splines.items()])
+        yield f"Natural cubic splines stood for {splines}."
     if record.draws:
         yield from _permutations(record, has_relatives)
     if record.regionwise_model:
@@ -117,7 +123,17 @@ def _fitting(record: PredictionRecord) -> Iterator[str]:
     elif has_penalty:
         inner_folds = _inner_folds(settings, closed_form=solver.has_closed_form and rule is None)
         yield f"The penalty was tuned within each training set, {inner_folds}."
+    if _pools_folds(record):
+        yield (
+            "Accuracy was pooled over the test folds, and its interval was widened by the square root of 2, since "
+            "people also train each other's predictions."
+        )
     yield "Missing edges took the cohort's mean. Patterns follow Haufe et al. 2014."
+
+
+def _pools_folds(record: PredictionRecord) -> bool:
+    """Release 0.1.0 gave means over the folds, without intervals. It had no splines either."""
+    return "confound_shape" in record.settings
 
 
 def _inner_folds(settings: Mapping[str, Any], closed_form: bool) -> str:
@@ -141,11 +157,33 @@ def _permutations(record: PredictionRecord, has_relatives: bool) -> Iterator[str
     permutations = f"{record.draws} permutations"
     if restrictions:
         permutations += f" that {in_words(restrictions)} (Winkler et al. 2015)"
-    yield f"Accuracy was tested against {permutations}, with FDR over targets (Benjamini and Hochberg 1995)."
+    statistic = "The folds' mean r, weighted by their size," if record.splits and _pools_folds(record) else "Accuracy"
+    yield f"{statistic} was tested against {permutations}, with FDR over targets (Benjamini and Hochberg 1995)."
+    smallest_q = len(record.settings["targets"]) / (1 + (record.draws or 0))
+    if record.settings["permutations"] is None and smallest_q > ALPHA and _pools_folds(record):
+        yield "A target that no permutation reached was given more, where the FDR needed them."
     yield f"A target is predictable at q <= {ALPHA} and r > {LEAST_PREDICTABLE_R} (Li et al. 2022)."
 
 
-def _audit(settings: Mapping[str, Any], has_swaps: bool) -> Iterator[str]:
+def _unmatched_tests(record: AuditRecord) -> Iterator[str]:
+    confounds = f" and on {in_words(record.adjusted_for)}" if record.adjusted_for else ""
+    yield (
+        f"Over everybody in both groups, each person's mean absolute error was regressed on the group{confounds}. For "
+        "calibration, the observed value was regressed on the same, and on the prediction and its square."
+    )
+    if record.settings["gap_permutations"] != 0:
+        yield (
+            "Both were tested by studentised permutation of the residuals (Freedman and Lane 1983), with equal tails "
+            "and with families kept whole."
+        )
+
+
+def _audit(record: AuditRecord, has_swaps: bool) -> Iterator[str]:
+    settings = record.settings
+    # Release 0.1.0 had the matched tests alone.
+    asks_three_questions = "gap_permutations" in settings
+    if asks_three_questions:
+        yield from _unmatched_tests(record)
     variables = in_words([*settings["match_on"], "the target"])
     verb = "equated" if settings["matching"] == "none" else "matched"
     method = MATCHING[settings["matching"]]
@@ -155,11 +193,13 @@ def _audit(settings: Mapping[str, Any], has_swaps: bool) -> Iterator[str]:
             f"Categories matched exactly; pairs differed by at most {settings['max_cost']:g} SD on average and "
             f"{settings['caliper']:g} SD in the target."
         )
+    covariates = "the matching variables, any other confounds" if asks_three_questions else "the matching variables"
     yield (
-        "Each person's loss, averaged over the splits, was regressed on the group, the matching variables, and the "
-        "deconfounded target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002) "
-        "and FDR over targets (Benjamini and Hochberg 1995)."
+        f"Each matched person's loss, averaged over the splits, was regressed on the group, {covariates}, and the "
+        "deconfounded target and its square, with CR2 standard errors clustered by family (Bell and McCaffrey 2002)."
     )
+    tests = "a comparison's metrics and predicted targets together" if asks_three_questions else "targets"
+    yield f"The FDR was controlled over {tests} (Benjamini and Hochberg 1995)."
     if has_swaps:
         yield f"The plain gap was also tested by {settings['swaps']} label swaps within pairs, held across the splits."
     if settings["training_population"]:

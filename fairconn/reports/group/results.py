@@ -1,8 +1,9 @@
 """What an analysis's folder holds, read on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,15 @@ from fairconn.io.dataset import atlas_folder
 MOST_TARGETS = 120
 MOST_COMPARISONS = 12
 MOST_DETAILS = 240
+
+# The columns that release 0.1.0 did not write, and that are read as missing where a table lacks them.
+_LATER_COLUMNS = {
+    "accuracy": ["r_ci_low", "r_ci_high", "baseline_r2", "total_r2"],
+    "fairness": ["achieved", "target_predicted"],
+    "diagnostics": ["mean_difference", "mean_difference_p"],
+}
+
+Row = Mapping[Hashable, Any]
 
 
 class Results:
@@ -34,7 +44,19 @@ class Results:
         self.quality = stages.quality
         self.prediction = stages.prediction
         self.audit = stages.audit
-        self.table = cache(folder.table)
+        self.table = cache(self._read_table)
+
+    def _read_table(self, name: str) -> pd.DataFrame:
+        table = self.folder.table(name)
+        if table.columns.empty:
+            return table
+        return table.assign(**{column: np.nan for column in _LATER_COLUMNS.get(name, []) if column not in table})
+
+    def rows_of(self, name: str, comparison: str, target: str | None = None) -> pd.DataFrame:
+        """Give a table's rows for one comparison, and for one target if that is given."""
+        table = self.table(name)
+        rows = table[table["comparison"] == comparison]
+        return rows if target is None else rows[rows["target"] == target]
 
     @cached_property
     def targets(self) -> list[str]:

@@ -18,9 +18,16 @@ from fairconn.io.analysis_record import AuditRecord, PredictionRecord
 from fairconn.io.files import digest, read_arrays, restore_cell, safe_cell, write_arrays
 from fairconn.io.predictions import read_own_predictions
 from fairconn.models.cohort import Cohort
-from fairconn.models.fairness.auditing import Auditor, compare_participants, divide_retraining, retrain_block
+from fairconn.models.fairness.auditing import (
+    Auditor,
+    adjusted_terms,
+    compare_participants,
+    divide_retraining,
+    retrain_block,
+)
 from fairconn.models.fairness.retraining import Retrained, list_populations
 from fairconn.models.prediction import interpretation
+from fairconn.models.prediction.applied import SEEN_IN_TRAINING
 from fairconn.models.size import Block
 from fairconn.models.study import Study
 from fairconn.settings.group import Audit
@@ -38,11 +45,23 @@ class RetrainTask(NamedTuple):
 def open_auditor(cohort: Cohort, predictions: AnalysisFolder, settings: Audit) -> Auditor:
     """Read the predictions in an analysis's folder, and the families and seed that they were made with."""
     record = _prediction_record(predictions)
-    people = predictions.table("people").dropna(subset="family")
+    people = predictions.table("people")
+    # Only the scans can show whom a saved model has seen, so the cohort was planned with them.
+    people = people[people["included"] | (people["reason"] == SEEN_IN_TRAINING)]
     if list(people["participant_id"]) != list(cohort.ids["participant_id"].map(_as_read_back)):
         raise InputError(f"The predictions in {predictions.path} are of other people than the cohort. Give their own.")
+    if not people["included"].all():
+        cohort = cohort.without(~people["included"].to_numpy(), SEEN_IN_TRAINING)
     rows = read_own_predictions(predictions.path / "predictions.tsv", cohort.ids, cohort.target_names)
-    return Auditor(cohort, rows, people["family"].to_numpy(int), settings, record.settings["seed"])
+    return Auditor(
+        cohort,
+        rows,
+        predictions.table("accuracy"),
+        people["family"].dropna().to_numpy(int),
+        settings,
+        record.settings["seed"],
+        is_saved_model=bool(record.settings["apply_model"]),
+    )
 
 
 def _prediction_record(predictions: AnalysisFolder) -> PredictionRecord:
@@ -65,6 +84,7 @@ def write_audit(cohort: Cohort, predictions: AnalysisFolder, settings: Audit, fo
         key=keys.audit_key(cohort, prediction_key, auditor.settings),
         settings=auditor.settings.record() | {"match_on": cohort.matching_columns(auditor.settings)},
         labels={comparison.name: comparison.labels for comparison in auditor.comparisons},
+        adjusted_for=adjusted_terms(cohort),
     )
     AnalysisFolder(folder).write_stage(record, auditor.tables())
     return auditor.matched()

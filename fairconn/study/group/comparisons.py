@@ -10,6 +10,7 @@ from fairconn.atlases import geometry
 from fairconn.atlases.base import Layer
 from fairconn.atlases.export import write_maps
 from fairconn.models.prediction import comparison
+from fairconn.models.prediction.accuracy import fold_columns
 from fairconn.study.group.store import StudyStore
 
 
@@ -58,9 +59,17 @@ def compare_grid(store: StudyStore) -> dict[str, pd.DataFrame]:
         if number == 0 or pipeline.regional:
             continue
         results = store.split_results(number)
-        accuracy = results.accuracy(cohort.target_names, cohort.targets)
-        accuracy = accuracy[["target", "n", "r", "pcod", "inv_nrmsd", "mae"]]
-        rows.append(pd.DataFrame({"pipeline": pipeline.name} | dict(pipeline.cell) | dict(accuracy)))
+        summary = results.summary(cohort.task, store.splits)
+        accuracy = {
+            "target": cohort.target_names,
+            "n": (~np.isnan(cohort.targets)).sum(axis=0),
+            "r": summary.pooled.r,
+            "pcod": summary.pooled.pcod,
+            "inv_nrmsd": summary.pooled.inverse_nrmsd,
+            "mae": summary.pooled.mae,
+        }
+        accuracy |= fold_columns(summary.within_folds.r, summary.fold_mean)
+        rows.append(pd.DataFrame({"pipeline": pipeline.name} | dict(pipeline.cell) | accuracy))
         scores[pipeline.name] = results.scores
     if not rows:
         return {}

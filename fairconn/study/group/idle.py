@@ -70,7 +70,9 @@ def _idle_with_saved_model(settings: GroupSettings) -> Iterator[Idle]:
     condition = "with --apply-model"
     yield from idle_among(settings.sources, ["atlas_file"], condition)
     yield from idle_among(settings.variables, ["fold_columns"], condition)
-    yield from idle_except(settings.prediction, ["permutations", "seed", "deconfound"], condition)
+    yield from idle_except(
+        settings.prediction, ["permutations", "seed", "deconfound", "confound_shape", "lookalikes"], condition
+    )
     if settings.prediction.permutations == 0:
         yield from idle_among(settings.variables, ["permutation_blocks"], "without --permutations")
 

@@ -39,6 +39,7 @@ def prediction_record(
     record |= settings.prediction.record()
     record |= settings.extras.record()
     return record | {
+        "unasked_confounds": cohort.unasked_confounds,
         "kind": sources.kind,
         "matrix_values": sources.matrix_values,
         "timeseries_layout": sources.timeseries_layout,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fairconn.errors import InputError, UsageError, listed
+from fairconn.errors import InputError, UsageError, listed, suggest
 from fairconn.io.connectomes.source import QUALITY_MEASURES, Source
 from fairconn.io.phenotypes import PhenotypeTables, Visit
 from fairconn.io.phenotypes.values import NO_NUMBER
@@ -14,8 +14,9 @@ from fairconn.models.cohort import ID_LEVELS, Cohort, add_group_columns, add_mat
 from fairconn.models.columns import as_learned, as_quantity, columns_of_groups, columns_of_terms, write_term
 from fairconn.models.confounds import ConfoundCoding
 from fairconn.models.prediction.fitted import FittedModel
+from fairconn.models.roles import how_to_decline, suggestive_columns, with_shown_roles
 from fairconn.models.spelling import natural_order, participant_key, session_key
-from fairconn.settings.group import Analysis, Variables
+from fairconn.settings.group import NO_FAMILIES, Analysis, Variables
 from fairconn.settings.group_level import GroupSettings
 
 
@@ -64,11 +65,13 @@ class Roster:
 def _roster_of_source(source: Source, tables: PhenotypeTables) -> Roster:
     """Also offer the source's QC measures, such as `mean_fd`, as columns of the tables."""
     tables.offer(source.quality[source.quality.columns.intersection(QUALITY_MEASURES)])
+    tables.check_renamed()
     scanned = {*source.files, *source.quality.index}
     return Roster({visit: source.labels[visit] for visit in scanned}, tables)
 
 
 def _roster_of_predictions(rows: pd.DataFrame, tables: PhenotypeTables) -> Roster:
+    tables.check_renamed()
     labels: dict[Visit, tuple[str, str]] = {}
     for participant, session in rows[ID_LEVELS].drop_duplicates().itertuples(index=False):
         labels.setdefault(
@@ -124,6 +127,8 @@ def read_study_cohort(
     roster.drop("lack a connectome that the grid needs", lacks_some)
 
     variables = settings.variables if saved is None else _roles_of_model(saved, settings.variables)
+    if saved is not None:
+        _check_model_columns(saved, variables, tables)
     cohort = _read_cohort(roster, variables, settings, saved.coding if saved else None)
     notes = _notes_on_join(roster)
     if main.unmatched_files:
@@ -152,7 +157,7 @@ def _read_cohort(
     columns: dict[str, pd.Series | np.ndarray] = {}
     for name in variables.permutation_blocks:
         columns[tables.name(name)] = tables.categories(name, candidates)
-    if variables.families:
+    if variables.families and variables.families != NO_FAMILIES:
         columns[tables.name(variables.families)] = tables.lasting_categories(variables.families, candidates, NO_NUMBER)
     for label in filter(None, [variables.sites, *variables.fold_columns]):
         columns[tables.name(label)] = tables.categories(label, candidates, NO_NUMBER)
@@ -178,13 +183,25 @@ def _read_cohort(
         other_confounds=other_confounds,
         left_out=roster.left_out,
         fits_models=not is_ready_made,
+        asks_about_codes=learned is None,
     )
+    removes_confounds = settings.prediction.deconfound != "none"
+    shown = suggestive_columns(tables.columns, variables, removes_confounds=removes_confounds)
+    cohort = with_shown_roles(cohort, roster.table({name: _read_shown(name, roster) for name in shown}), coding)
 
     matched_on = columns_of_terms(settings.audit.match_on, tables.has) if settings.audit.compare else []
     matching = roster.table({tables.name(name): tables.variable(name, candidates) for name in matched_on})
     cohort = add_matching_columns(cohort, matching, matched_on, coding)
     cohort = _add_groups(cohort, roster, settings)
-    return replace(cohort, notes=(*cohort.notes, *_notes_on_families(tables, variables)))
+    return replace(cohort, notes=(*cohort.notes, *_notes_on_families(tables, cohort, variables)))
+
+
+def _read_shown(name: str, roster: Roster) -> pd.Series:
+    """Read a column that is named like families or sites. The user has not asked for it, so an error says why."""
+    try:
+        return roster.tables.lasting_categories(name, roster.candidates, NO_NUMBER)
+    except InputError as error:
+        raise InputError(f"{error.message} {how_to_decline(name)}") from None
 
 
 def _read_confound(name: str, roster: Roster, learned: ConfoundCoding | None) -> pd.Series | np.ndarray:
@@ -230,6 +247,15 @@ def _roles_of_model(saved: FittedModel, variables: Variables) -> Variables:
     return replace(variables, targets=variables.targets or tuple(saved.targets), confounds=terms)
 
 
+def _check_model_columns(saved: FittedModel, variables: Variables, tables: PhenotypeTables) -> None:
+    for name in [*variables.targets, *saved.coding.columns]:
+        if tables.tables and not tables.has(name):
+            raise UsageError(
+                f"The saved model needs a column {name!r}, and there is none. {suggest(name, tables.columns)} If it "
+                f"has another name here, add --rename 'THAT_NAME={name}'."
+            )
+
+
 def _notes_on_join(roster: Roster) -> list[str]:
     unscanned = set(roster.spellings) - {visit.participant for visit in roster.visits}
     if unscanned:
@@ -237,16 +263,10 @@ def _notes_on_join(roster: Roster) -> list[str]:
     return []
 
 
-def _notes_on_families(tables: PhenotypeTables, variables: Variables) -> list[str]:
-    """Point out a cohort that seems to have relatives, where none are declared."""
-    if variables.families:
+def _notes_on_families(tables: PhenotypeTables, cohort: Cohort, asked: Variables) -> list[str]:
+    """Point out a cohort that is known to have relatives, where no table shows them."""
+    if asked.families or cohort.variables.families:
         return []
-    for name in tables.columns:
-        if "family_id" in name.casefold() or name.casefold() in ("family", "famid") or name.endswith("__fam"):
-            return [
-                f"Everybody counts as unrelated, though the phenotypes have {name!r}. Relatives inflate accuracy: add "
-                "--families."
-            ]
     if tables.has("Gender") and tables.has("Subject"):
         return [
             "Everybody counts as unrelated. HCP's participants are not: add its restricted table and --families "

@@ -8,29 +8,26 @@ import pandas as pd
 
 from fairconn.atlases import geometry
 from fairconn.atlases.networks import networks_of
-from fairconn.errors import InputError, listed
 from fairconn.io.analysis import AnalysisFolder
-from fairconn.io.analysis_record import PredictionRecord
-from fairconn.io.edge_files import EdgeInfo, map_edges
-from fairconn.io.files import digest, write_arrays
-from fairconn.io.model_file import load_model, save_model
+from fairconn.io.files import write_arrays
+from fairconn.io.model_file import save_model
 from fairconn.models.cohort import Cohort
-from fairconn.models.columns import find_column
-from fairconn.models.design import Relations, people_table, relate
+from fairconn.models.design import people_table, relate
+from fairconn.models.intervals import CROSS_VALIDATED
+from fairconn.models.moments import person_moments
 from fairconn.models.prediction import applied, interpretation
-from fairconn.models.prediction.features import edge_numbers
-from fairconn.models.prediction.whole_brain import predictions_table
+from fairconn.models.study import site_tables
 from fairconn.settings.group_level import GroupSettings
-from fairconn.study.group import keys
+from fairconn.study.group.applied_stage import write_applied
 from fairconn.study.group.comparisons import compare_grid, compare_maps
-from fairconn.study.group.edges import find_rows
+from fairconn.study.group.records import record_prediction
 from fairconn.study.group.store import StudyStore
 
 
 def write_study(store: StudyStore, folder: Path) -> None:
     """Write the predictions of a study, which its own fits or a saved model give, into a new folder."""
     if store.settings.extras.apply_model:
-        _write_applied(store, store.settings.extras.apply_model, folder)
+        write_applied(store, store.settings.extras.apply_model, folder)
     else:
         _write_fitted(store, folder)
 
@@ -41,12 +38,14 @@ def _write_fitted(store: StudyStore, folder: Path) -> None:
     cohort = store.cohort
     regions = store.edges[0].regions
     results = store.split_results(0)
+    moments = study.moments(results)
     tables = {
-        "predictions": predictions_table(cohort.ids, study.targets, study.splits, results),
-        "accuracy": results.accuracy(study.targets, cohort.targets),
+        "predictions": cohort.name_predictions(results.located(study.splits), with_raw=True),
+        "accuracy": study.accuracy(results, moments),
         "people": people_table(cohort, store.relations),
     }
-    record = _record(cohort, store.relations, store.edges, store.settings)
+    tables |= site_tables(cohort, moments, store.relations.families, CROSS_VALIDATED)
+    record = record_prediction(cohort, store.relations, store.edges, store.settings, coding=study.coding)
     record = replace(record, draws=study.size.n_draws, splits=len(study.splits))
 
     weights, haufe = results.patterns(study.features, study.solver.uses_correlation_kernel)
@@ -72,35 +71,6 @@ def _write_fitted(store: StudyStore, folder: Path) -> None:
     AnalysisFolder(folder).write_stage(record, tables, files)
 
 
-def _write_applied(store: StudyStore, model_file: Path, folder: Path) -> None:
-    """Apply a saved model to a study's people, and write its predictions and their test into a new folder."""
-    study = store.study()
-    cohort = store.cohort
-    saved, regions, _ = load_model(model_file)
-    columns = [saved.targets.index(find_column(name, saved.targets)) for name in study.targets]
-    confounds = cohort.confounds.set_axis(saved.coding.columns, axis=1)
-    observed = cohort.targets - saved.confound_part(confounds)[:, columns]
-    predicted = saved.predict(_edges_in_order(store, regions), confounds)[:, columns]
-
-    target, person = np.nonzero(~np.isnan(observed.T))
-    rows = pd.DataFrame({"person": person, "target": target, "repeat": 1, "fold": 1})
-    rows["observed"] = observed[person, target]
-    rows["predicted"] = predicted[person, target]
-    tables = {
-        "predictions": _name_rows(rows, cohort),
-        "accuracy": applied.score_applied(study.targets, observed, predicted, study.problem),
-        "people": people_table(cohort, store.relations),
-    }
-
-    record = _record(cohort, store.relations, store.edges, store.settings)
-    notes = list(record.notes)
-    for name, levels in saved.coding.levels.items():
-        n_unseen = (~confounds[name].isin(levels)).sum()
-        if n_unseen:
-            notes.append(f"{n_unseen} people have a {name} that the model never saw, and get its mean level.")
-    AnalysisFolder(folder).write_stage(replace(record, draws=study.size.n_draws, notes=notes), tables)
-
-
 def write_ready_made(cohort: Cohort, rows: pd.DataFrame, settings: GroupSettings, folder: Path) -> None:
     """Score another model's predictions, and write them as our own are written, into a new folder.
 
@@ -108,71 +78,10 @@ def write_ready_made(cohort: Cohort, rows: pd.DataFrame, settings: GroupSettings
     """
     relations = relate(cohort)
     tables = {
-        "predictions": _name_rows(rows, cohort),
-        "accuracy": applied.score_table(cohort.target_names, rows),
+        "predictions": cohort.name_predictions(rows, with_raw=False),
+        "accuracy": applied.score_table(cohort, rows, relations.families),
         "people": people_table(cohort, relations),
     }
-    AnalysisFolder(folder).write_stage(_record(cohort, relations, [], settings, rows), tables)
-
-
-def _record(
-    cohort: Cohort,
-    relations: Relations,
-    edges: list[EdgeInfo],
-    settings: GroupSettings,
-    ready_made: pd.DataFrame | None = None,
-) -> PredictionRecord:
-    notes = list(cohort.notes)
-    n_copies = (relations.copies != np.arange(len(cohort))).sum()
-    if n_copies:
-        notes.append(
-            f"Scans that also stand under another ID: {n_copies}. Each is kept in one fold with its copy; see "
-            "people.tsv."
-        )
-    made_from = keys.prediction_record(cohort, edges, settings, ready_made)
-    record = PredictionRecord(
-        key=digest(made_from),
-        settings=made_from,
-        steps=[*cohort.steps, ("are in the analysis", len(cohort))],
-        notes=notes,
-        constant_confounds=cohort.constant_confounds,
-        table_notes=list(cohort.notes),
-        source=None,
-        recipe=None,
-        atlas=None,
-        regions=[],
-        blocks=cohort.shuffle_columns,
-        families=len(np.unique(relations.families)),
-    )
-    if not edges:
-        return record
-    main = edges[0]
-    return replace(record, source=main.description, recipe=main.recipe, atlas=main.atlas, regions=main.regions)
-
-
-def _name_rows(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Replace the positions of people and targets by their names."""
-    table = cohort.ids.iloc[rows["person"]].reset_index(drop=True)
-    table["target"] = np.array(cohort.target_names, object)[rows["target"]]
-    for name in ("repeat", "fold", "observed", "predicted"):
-        table[name] = rows[name].to_numpy()
-    return table
-
-
-def _edges_in_order(store: StudyStore, regions: list[str]) -> np.ndarray:
-    """Give the study's edges as they were read, in a saved model's order of regions."""
-    info = store.edges[0]
-    position = {name: number for number, name in enumerate(info.regions)}
-    absent = [name for name in regions if name not in position]
-    if absent:
-        raise InputError(
-            f"The saved model needs regions that these connectomes lack: {listed(absent, 4)}. Use its atlas."
-        )
-    if len(position) != len(regions) and regions[0] == "1":
-        raise InputError(
-            f"The saved model has {len(regions)} unnamed regions and these connectomes have {len(position)}. Use its "
-            "atlas."
-        )
-    order = [position[name] for name in regions]
-    columns = edge_numbers(len(position))[np.ix_(order, order)][np.triu_indices(len(order), 1)]
-    return map_edges(store.main_edge_dir, info)[np.ix_(find_rows(store.cohort, info), columns)]
+    moments = person_moments(rows, n_people=len(cohort), n_targets=len(cohort.target_names))
+    tables |= site_tables(cohort, moments, relations.families, CROSS_VALIDATED)
+    AnalysisFolder(folder).write_stage(record_prediction(cohort, relations, [], settings, ready_made=rows), tables)

@@ -18,8 +18,8 @@ from fairconn.io.cohort_file import read_cohort
 from fairconn.io.edge_files import EdgeInfo, map_edges, read_edge_info
 from fairconn.io.files import atomic, checksum, digest, read_arrays, read_json, sweep_partials, write_arrays, write_json
 from fairconn.models.cohort import Cohort
-from fairconn.models.design import Relations, draw_splits, relate
-from fairconn.models.prediction.features import Features, copy_labels, prepare_features
+from fairconn.models.design import Likeness, Relations, compare_scans, draw_splits, relate
+from fairconn.models.prediction.features import Features, prepare_features
 from fairconn.models.prediction.fitting import count_draws, get_solver
 from fairconn.models.prediction.regionwise import RegionResults
 from fairconn.models.prediction.splits import Split
@@ -66,7 +66,7 @@ class StudyStore:
         threads: int = 1,
         reuse: bool = True,
     ) -> Self:
-        """Centre each source's edges and form their Gram matrix, find copies of a scan, and shuffle the targets.
+        """Centre each source's edges and form their Gram matrix, compare the scans, and shuffle the targets.
 
         Parameters
         ----------
@@ -96,8 +96,9 @@ class StudyStore:
         write_json(store.folder / "study.json", description)
         for number, path in enumerate(edge_dirs):
             store._prepare_features(number, path, threads)
-        if not (store.folder / "copies.npy").exists():
-            _save_array(store.folder / "copies.npy", copy_labels(store._features(0)))
+        if not (store.folder / "likeness.npz").exists():
+            likeness = compare_scans(store.cohort, store._features(0), settings.prediction)
+            write_arrays(store.folder / "likeness.npz", likeness._asdict())
         for number in range(len(settings.pipelines)):
             store._prepare_shuffles(number)
         return store
@@ -129,7 +130,7 @@ class StudyStore:
     @cached_property
     def relations(self) -> Relations:
         """Who must stay together, in every pipeline."""
-        return relate(self.cohort, np.load(self.folder / "copies.npy"))
+        return relate(self.cohort, Likeness(**read_arrays(self.folder / "likeness.npz")))
 
     @cached_property
     def splits(self) -> list[Split]:

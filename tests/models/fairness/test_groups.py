@@ -11,7 +11,7 @@ def test_a_group_of_three_is_not_estimable(cohort, result):
 
     small = table.loc["group: C vs A"]
     assert small[["gap", "adjusted_gap", "p", "q"]].isna().all(axis=None)
-    assert small["reason"].str.contains("3 focal").all()
+    assert small["reason"].str.contains("3 focal|one group has 3 people").all()
     assert table.loc["group: B vs A", "p"].notna().all()
 
 

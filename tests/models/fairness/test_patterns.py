@@ -10,7 +10,8 @@ from tests import naive
 def test_pattern_similarity_equals_the_edgewise_formula(cohort, edges):
     people = cohort.people
     confounds = people[["age"]]
-    result = cross_predict(edges, people[["signal"]], confounds, model="ridge", repeats=1, folds=3, permutations=0)
+    options = {"model": "ridge", "confound_shape": "linear", "repeats": 1, "folds": 3, "permutations": 0}
+    result = cross_predict(edges, people[["signal"]], confounds, **options)
 
     tables = audit(result, people, ("group", "B", "A"), patterns=True)
 

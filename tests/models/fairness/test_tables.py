@@ -117,13 +117,6 @@ def test_the_parts_of_the_error_add_up(tables, matched, focal):
     assert parts["mse"] == pytest.approx(squares - 2 * parts["covariance"])
 
 
-def test_the_calibration_gap_is_a_regression_coefficient(tables, predictions, design):
-    means = predictions[["observed", "predicted"]].groupby(level=0).mean()
-    fit = sm.OLS(means["observed"], design.assign(predicted=means["predicted"])).fit()
-
-    assert tables["diagnostics"]["calibration_gap"].item() == pytest.approx(fit.params["focal"])
-
-
 def test_levenes_test_agrees_with_scipy(tables, losses, focal, reference):
     levene = stats.levene(losses.loc[focal, "observed"], losses.loc[reference, "observed"], center="median")
 

@@ -43,7 +43,7 @@ def test_split_families_would_leak_and_whole_ones_do_not():
     targets = rng.standard_normal((100, 4))[family] + 0.3 * rng.standard_normal((200, 4))
 
     whole = cross_predict(edges, targets, families=family, repeats=1, permutations=0)
-    split = cross_predict(edges, targets, repeats=1, permutations=0)
+    split = cross_predict(edges, targets, lookalikes="unrelated", repeats=1, permutations=0)
 
     assert whole.accuracy["r"].mean() < 0.15
     assert split.accuracy["r"].mean() > 0.6
@@ -68,17 +68,18 @@ def test_a_confounded_target_stops_being_predictable(cohort, edges):
     assert list(adjusted.accuracy["predictable"]) == [False, True]
 
 
-def test_accuracy_is_the_mean_of_the_folds_scores(cohort, edges):
+def test_accuracy_is_pooled_over_each_repeat_and_the_folds_mean_stands_beside_it(cohort, edges):
     result = cross_predict(edges, cohort.people["signal"], cohort.people[["age"]], repeats=2, permutations=0)
 
-    folds = [(rows["observed"], rows["predicted"]) for _, rows in result.predictions.groupby(["repeat", "fold"])]
-    expected = {
-        "r": np.mean([stats.pearsonr(y, predicted).statistic for y, predicted in folds]),
-        "pcod": np.mean([1 - metrics.mean_squared_error(y, predicted) / (y**2).mean() for y, predicted in folds]),
-        "inv_nrmsd": 1 / np.mean([np.sqrt(1 - metrics.r2_score(y, predicted)) for y, predicted in folds]),
-        "mae": np.mean([metrics.mean_absolute_error(y, predicted) for y, predicted in folds]),
-    }
-    assert result.accuracy.iloc[0][list(expected)].to_dict() == pytest.approx(expected)
+    for prefix, unit in [("", ["repeat"]), ("fold_mean_", ["repeat", "fold"])]:
+        sets = [(rows["observed"], rows["predicted"]) for _, rows in result.predictions.groupby(unit)]
+        expected = {
+            "r": np.mean([stats.pearsonr(y, predicted).statistic for y, predicted in sets]),
+            "pcod": np.mean([1 - metrics.mean_squared_error(y, predicted) / (y**2).mean() for y, predicted in sets]),
+            "inv_nrmsd": 1 / np.mean([np.sqrt(1 - metrics.r2_score(y, predicted)) for y, predicted in sets]),
+            "mae": np.mean([metrics.mean_absolute_error(y, predicted) for y, predicted in sets]),
+        }
+        assert {name: result.accuracy[prefix + name].item() for name in expected} == pytest.approx(expected)
     assert result.accuracy["predictable"].isna().all()
 
 

@@ -84,7 +84,7 @@ def test_routed_families_stay_whole_in_tuning(routing):
     family = np.arange(200) // 2
     edges = rng.standard_normal((100, 400))[family] + 0.3 * rng.standard_normal((200, 400))
     y = rng.standard_normal(100)[family]
-    search = GridSearchCV(ConnectomeRegressor(), {"model": ["ridge"]}, cv=2)
+    search = GridSearchCV(ConnectomeRegressor(lookalikes="unrelated"), {"model": ["ridge"]}, cv=2)
 
     # A twin in the training rows gives the answer away, and so rewards the weakest penalties.
     assert search.fit(edges, y).best_estimator_.penalty_ < 0.1
@@ -113,7 +113,7 @@ def test_a_named_scorer_that_drops_the_confounds_stops_and_says_why(routing, edg
 def test_the_score_gives_the_confounds_no_credit(edges, people):
     age = people[["age"]].to_numpy()
     y = people["signal"].to_numpy() + 100 * age[:, 0]
-    estimator = ConnectomeRegressor().fit(edges[TRAIN], y[TRAIN], age[TRAIN])
+    estimator = ConnectomeRegressor(confound_shape="linear").fit(edges[TRAIN], y[TRAIN], age[TRAIN])
 
     predicted = estimator.predict(edges[TEST], age[TEST])
 

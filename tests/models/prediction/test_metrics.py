@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fairconn.models.inference import fdr
-from fairconn.models.prediction.metrics import NullScores, Scores, accuracy_table, score
+from fairconn.models.inference import Interval, fdr
+from fairconn.models.prediction.accuracy import PermutationTests, accuracy_table
+from fairconn.models.prediction.metrics import NullScores, Scores, score
 
 
 def test_a_constant_prediction_has_r_0_and_a_degenerate_fold_has_no_score():
@@ -27,7 +28,9 @@ def test_a_target_is_predictable_only_with_a_small_q_and_an_r_above_015():
     null_r[2, :9] = 0.4
     scores = Scores(r=r, pcod=r**2, nrmsd=np.ones(3), mae=np.ones(3))
 
-    table = accuracy_table(["strong", "weak", "chance"], np.full(3, 50), scores, NullScores(null_r, np.ones((3, 99))))
+    tests = PermutationTests.of(scores, NullScores(null_r, np.ones((3, 99))))
+
+    table = accuracy_table(["strong", "weak", "chance"], np.full(3, 50), scores, Interval(r, r), tests)
 
     np.testing.assert_allclose(table["p"], [0.01, 0.01, 0.1])
     np.testing.assert_allclose(table["q"], [0.015, 0.015, 0.1])

@@ -32,7 +32,7 @@ def test_null_predictions_are_refits_with_the_penalty_held(model, shape):
     shuffles[np.isnan(fold.problem.targets[:, 0])] = np.nan
     tolerance = 0.03 if model == "svr" else 1e-3
 
-    null = null_scores(fit, scored=np.ones(N_TARGETS, bool))
+    null = null_scores(fit, weights=np.ones(N_TARGETS))
 
     for draw in range(4):
         y = shuffles[:, [draw]]

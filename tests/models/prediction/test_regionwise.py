@@ -7,7 +7,7 @@ from fairconn.models import cross_predict, predict_regions
 
 def test_a_planted_region_tops_its_map(cohort, edges):
     targets = cohort.people[["local", "noise"]]
-    options = {"families": cohort.people["family"], "repeats": 1, "permutations": 199}
+    options = {"families": cohort.people["family"], "lookalikes": "unrelated", "repeats": 1, "permutations": 199}
 
     table = predict_regions(edges, targets, regions=cohort.regions, **options)
 

@@ -62,7 +62,7 @@ def simulate(**settings):
     centred = edges.copy()
     for site in range(3):
         centred[site_of == site] -= edges[TRAIN][site_of[TRAIN] == site].mean(axis=0)
-    return edges, centred, replace(simulated.fold.problem, people=PEOPLE)
+    return edges, centred, replace(simulated.fold.problem, people=PEOPLE, families=np.arange(N_PEOPLE))
 
 
 @pytest.mark.parametrize("model", ["krr", "ridge", "cpm", "mlr"])

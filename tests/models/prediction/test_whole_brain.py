@@ -1,7 +1,6 @@
 """The results of cross-validation: their patterns, and how blocks of splits add up."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import linear_model
 
@@ -52,7 +51,6 @@ def test_blocks_of_splits_that_went_through_files_join_into_the_whole(tmp_path, 
             blocks.append(SplitResults(**stored))
     joined = SplitResults.join(blocks)
 
-    names = ["x", "y", "z"]
-    pd.testing.assert_frame_equal(joined.accuracy(names, problem.targets), whole.accuracy(names, problem.targets))
+    np.testing.assert_array_equal(joined.tests().p_r, whole.tests().p_r)
     for name, array in vars(whole).items():
         np.testing.assert_allclose(getattr(joined, name), array, atol=1e-12)

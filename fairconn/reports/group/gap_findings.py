@@ -1,0 +1,203 @@
+"""The audit's answers in plain sentences. Each claims what its own test shows, and no more."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from fairconn.errors import listed
+from fairconn.models.inference import ALPHA
+from fairconn.models.intervals import LEAST_DESCRIBED
+from fairconn.reports.group.groups import GroupNames, group_names
+from fairconn.reports.group.results import Results, Row
+from fairconn.reports.page import show
+from fairconn.reports.wording import format_q, in_words
+
+METRIC_NAMES = {
+    "error": "mean absolute error",
+    "calibration": "calibration",
+    "pcod": "predictive COD",
+    "r": "r",
+    "shift": "shift",
+}
+_UNMATCHED_METRICS = ["error", "calibration"]
+# The unmatched people are said to differ from the matched ones from this many SDs.
+_LEAST_NOTABLE_SMD = 0.2
+
+
+class _Question(NamedTuple):
+    """How to say that a question's gap was not found, and what its size is compared with."""
+
+    absence: str
+    yardstick: str
+
+
+_QUESTIONS = {
+    "error": _Question("no difference in the size of the errors", "what the model takes off the error"),
+    "calibration": _Question(
+        "no difference in the mean score at the same prediction", "the predictions' standard deviation"
+    ),
+    "pcod": _Question("no gap in predictive COD between matched people", "the model's own COD"),
+}
+
+
+def found_gaps(results: Results) -> list[str]:
+    """Describe each gap that is a finding: those over everybody first, and then the clearest first."""
+    fairness = results.table("fairness")
+    gaps = fairness[fairness["q"] <= ALPHA]
+    if gaps.empty:
+        return []
+    gaps = gaps.assign(is_matched=~gaps["metric"].isin(_UNMATCHED_METRICS))
+    gaps["only_matched"] = gaps.groupby(["comparison", "target"])["is_matched"].transform("all")
+    gaps = gaps.sort_values(["is_matched", "q"], kind="stable")
+    gaps = gaps.merge(results.table("diagnostics"), how="left", on=["comparison", "target"])
+
+    sentences = []
+    for row in gaps.to_dict("records"):
+        names = group_names(results, row["comparison"])
+        if row["metric"] == "error":
+            text = _error_sentence(row, names)
+        elif row["metric"] == "calibration":
+            text = _calibration_sentence(row, names)
+        else:
+            text = _matched_sentence(row, names, _matched_on(results, row))
+        sentences.append(f"{row['comparison']}: {text}")
+    return sentences
+
+
+def _evidence(row: Row, people: str) -> str:
+    interval = f"95% interval {show(row['ci_low'])} to {show(row['ci_high'])}"
+    return f"gap {show(row['adjusted_gap'])}, {interval}; {format_q(row['q'])}; {people}"
+
+
+def _everybody(row: Row) -> str:
+    return f"{row['n_focal']} and {row['n_reference']} people"
+
+
+def _error_sentence(row: Row, names: GroupNames) -> str:
+    direction = "larger" if row["adjusted_gap"] > 0 else "smaller"
+    share = abs(row["adjusted_gap"]) / row["reference"]
+    return (
+        f"the model's errors in {row['target']} are {share:.0%} {direction} for group {names.focal} than for group "
+        f"{names.reference}, whose mean absolute error is {show(row['reference'])} in the target's units "
+        f"({_evidence(row, _everybody(row))})."
+    )
+
+
+def _calibration_sentence(row: Row, names: GroupNames) -> str:
+    direction = "higher" if row["adjusted_gap"] > 0 else "lower"
+    return (
+        f"at the same prediction, {row['target']} is {show(abs(row['adjusted_gap']))} of its units {direction} in "
+        f"group {names.focal} than in group {names.reference} ({_evidence(row, _everybody(row))})."
+    )
+
+
+def _matched_on(results: Results, row: Row) -> str:
+    """Name the target and the matching variables, but for the columns that define the groups."""
+    assert results.audit is not None
+    title = row["comparison"].partition(": ")[0]
+    others = [name for name in results.audit.settings["match_on"] if name not in (title, *title.split(":"))]
+    return in_words([row["target"], *others])
+
+
+def _matched_sentence(row: Row, names: GroupNames, matched_on: str) -> str:
+    """Describe a gap between matched people. It is positive if the focal group is predicted worse, or higher."""
+    size = show(abs(row["adjusted_gap"]))
+    if row["metric"] == "shift":
+        direction = "higher" if row["adjusted_gap"] > 0 else "lower"
+        claim = f"the model predicts {row['target']} {size} of its units {direction}"
+    else:
+        direction = "lower" if row["adjusted_gap"] > 0 else "higher"
+        claim = f"the model's {METRIC_NAMES[row['metric']]} for {row['target']} is {size} {direction}"
+    pairs = f"{row['n_pairs']:.0f} pairs"
+    text = (
+        f"among people matched on {matched_on}, {claim} for group {names.focal} than for group {names.reference} "
+        f"({_evidence(row, pairs)})."
+    )
+    if (row["only_matched"] or row["metric"] == "shift") and row["mean_difference_p"] <= ALPHA:
+        text += (
+            f" The groups' means differ by {show(abs(row['mean_difference']))}, and that produces such a gap even in a "
+            "calibrated model with equal errors."
+        )
+    if row["imbalanced"]:
+        text += f" The groups still differ after matching (standardised difference {row['largest_smd']:.2f})."
+    return text
+
+
+def other_answers(results: Results) -> list[str]:
+    """Say for each comparison what was not found, not estimable or not tested, and who went unmatched."""
+    sentences = []
+    for comparison, rows in results.table("fairness").groupby("comparison", sort=False):
+        texts = [*_absent_gaps(rows), *_unmatched_people(results, comparison, rows)]
+        sentences += [f"{comparison}: {text}" for text in texts]
+    return sentences
+
+
+def _absent_gaps(gaps: pd.DataFrame) -> Iterator[str]:
+    is_unpredicted = gaps["target_predicted"].eq(False)
+    if is_unpredicted.any():
+        targets = listed(gaps["target"][is_unpredicted].unique(), most=5)
+        yield f"the model is not shown to predict {targets}, so the gaps there are no findings."
+    for metric, question in _QUESTIONS.items():
+        rows = gaps[gaps["metric"] == metric]
+        not_significant = rows[rows["q"] > ALPHA]
+        if not not_significant.empty:
+            yield _no_gap_sentence(not_significant, question)
+        not_estimable = rows[rows["adjusted_gap"].isna()]
+        if not not_estimable.empty:
+            targets = listed(not_estimable["target"], most=5)
+            reason = not_estimable["reason"].iloc[0]
+            yield f"the gap in {METRIC_NAMES[metric]} is not estimable for {targets} ({reason})."
+        elif not rows.empty and rows["p"].isna().all():
+            cause = "this matching method has no valid test" if metric == "pcod" else "no permutations were run"
+            yield f"{cause}, so the gaps in {METRIC_NAMES[metric]} are given without p-values."
+
+
+def _no_gap_sentence(rows: pd.DataFrame, question: _Question) -> str:
+    """Name the targets without a significant gap, and the size of gap that could have been missed."""
+    text = f"{question.absence} was found for {listed(rows['target'], most=5)}. That does not show fairness: "
+    shares = rows["detectable_gap"] / rows["achieved"]
+    if rows["achieved"].isna().any():  # release 0.1.0 did not record it
+        text += f"gaps under {show(rows['detectable_gap'].max())} could have been missed."
+    elif not (shares > 0).all():
+        text += f"gaps larger than {question.yardstick} could have been missed."
+    elif len(rows) == 1:
+        detectable = show(rows["detectable_gap"].item())
+        text += f"gaps under {detectable} could have been missed, which is {shares.item():.0%} of {question.yardstick}."
+    else:
+        text += f"gaps under {shares.min():.0%} to {shares.max():.0%} of {question.yardstick} could have been missed."
+    imbalanced = rows["target"][rows["imbalanced"]]
+    if not imbalanced.empty:
+        text += f" For {listed(imbalanced, most=3)}, the groups still differ after matching."
+    return text
+
+
+def _unmatched_people(results: Results, comparison: str, gaps: pd.DataFrame) -> Iterator[str]:
+    """Count those who found no partner, and say how they differ, for the target with the fewest pairs."""
+    matched = gaps[gaps["metric"] == "pcod"].dropna(subset="adjusted_gap")
+    if matched.empty:
+        return
+    row = matched.loc[matched["n_pairs"].idxmin()]
+    unmatched = results.rows_of("unmatched", comparison, row["target"])["group"].value_counts()
+    if unmatched.empty:
+        return
+    names = group_names(results, comparison)
+    which = row["target"] if len(matched) == 1 else f"{row['target']}, which has the fewest pairs"
+    text = (
+        f"for {which}, {unmatched.get('focal', 0)} of {row['n_focal']} in group {names.focal} and "
+        f"{unmatched.get('reference', 0)} of {row['n_reference']} in group {names.reference} went unmatched."
+    )
+    balance = results.rows_of("balance", comparison, row["target"]).set_index("variable")
+    for group, name in names._asdict().items():
+        differences = balance[f"smd_unmatched_{group}"].dropna()
+        if unmatched.get(group, 0) < LEAST_DESCRIBED or differences.empty:
+            continue
+        variable = differences.abs().idxmax()
+        if abs(differences[variable]) < _LEAST_NOTABLE_SMD:
+            text += f" In group {name} they are within {_LEAST_NOTABLE_SMD} SD of the matched on every variable."
+        else:
+            direction = "higher" if differences[variable] > 0 else "lower"
+            size = f"{abs(differences[variable]):.1f} SD {direction}"
+            what = f"the share with {variable}" if "=" in variable else variable
+            text += f" In group {name} they differ most in {what}, which is {size} than in the matched."
+    yield text
