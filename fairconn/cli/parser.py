@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,10 +43,12 @@ class Parser(argparse.ArgumentParser):
         self.flags.extend(action.option_strings)
         return action
 
-    def add_settings(self, settings: type[Settings], title: str) -> None:
-        """Add a flag for each setting of a group, under a heading of the help."""
+    def add_settings(self, settings: type[Settings], title: str, without: Collection[str] = ()) -> None:
+        """Add a flag for each setting of a group, but for those named in `without`, under a heading of the help."""
         section = self.add_argument_group(title)
         for declared in declarations(settings):
+            if declared.name in without:
+                continue
             action = section.add_argument(declared.flag, *declared.aliases, **_argparse_options(declared))
             self.flags.extend(action.option_strings)
 

@@ -8,11 +8,14 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fairconn.cli.main import run_command
 from fairconn.cli.parser import Parser
-from fairconn.settings.common import Execution
+from fairconn.settings.common import Execution, Selection
+from fairconn.settings.effects import Idle, refuse_idle
+from fairconn.settings.group import Phenotypes, Sources, Variables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +23,12 @@ if TYPE_CHECKING:
 # A cell of the tables fails when it passes one of these limits, if it has enough draws to tell.
 MOST_FALSE_ALARMS = 0.075
 LEAST_COVERAGE = 0.92
+LEAST_POWER = 0.9
 ENOUGH_DRAWS = 600
+
+PARTS = ("complications", "prediction", "fairness")
+# The group level's settings that say nothing about a cohort's connectomes, sites and families.
+_NOT_FOR_A_COHORT = ("predictions", "atlas_file", "targets", "fold_columns", "permutation_blocks")
 
 # A job simulates one seed, and gives a table with this many draws for each of its cells.
 Job: TypeAlias = Callable[[], "pd.DataFrame"]
@@ -36,34 +44,98 @@ def _parser() -> Parser:
     parser = Parser(
         "fairconn-validate",
         "Measure false alarms, coverage and power, with the models refitted in every draw.",
+        "fairconn-validate FOLDER [--cohort INPUT] [options]",
     )
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="Where prediction.tsv and fairness.tsv go.")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="Where each part's table goes.")
     parser.add_argument("--draws", type=int, default=1000, help="Null draws in each cell. Default: %(default)s.")
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        choices=PARTS,
+        default=None,
+        metavar="PART",
+        help=f"Any of {', '.join(PARTS)}. By default all, or with --cohort the complications alone.",
+    )
     parser.add_argument(
         "--abide",
         type=Path,
         default=None,
         metavar="DIR",
-        help="Holds timeseries_cc200.npz and participants.csv.",
+        help="Also use ABIDE, from this folder's timeseries_cc200.npz and participants.csv.",
+    )
+    parser.add_argument(
+        "--cohort",
+        type=Path,
+        default=None,
+        metavar="INPUT",
+        help="Run the complications on your own connectomes, sites and families. The flags below say how to read them.",
     )
     parser.add_argument("--nprocs", type=int, default=None, metavar="N", help="CPUs to use.")
+    for settings in (Selection, Sources, Phenotypes, Variables):
+        parser.add_settings(settings, f"Your cohort: {settings.title.lower()}", without=_NOT_FOR_A_COHORT)
     return parser
 
 
 def _validate(argv: list[str] | None) -> int:
     values = _parser().values(argv)
+    folder = values.pop("folder")
+    abide = values.pop("abide")
+    cohort = values.pop("cohort")
+    parts = values.pop("parts") or (["complications"] if cohort else PARTS)
+    n_seeds = max(1, values.pop("draws") // _DRAWS_PER_SEED)
+    execution = Execution(nprocs=values.pop("nprocs"))
+    # What is left of the values says how to read the user's cohort.
+    if values and not cohort:
+        refuse_idle([Idle(name, "without --cohort") for name in values])
+    if cohort and "complications" not in parts:
+        refuse_idle([Idle("cohort", "without the part complications")])
 
-    from fairconn.simulation import gap_nulls, prediction_nulls
+    from fairconn.simulation import gap_nulls, outcomes, prediction_nulls
     from fairconn.study import resources
 
-    cpus = resources.cpus(Execution(nprocs=values["nprocs"]))
-    n_seeds = max(1, values["draws"] // _DRAWS_PER_SEED)
-
-    draws = _run_jobs("prediction", _prediction_jobs(n_seeds), cpus)
-    n_failed = _report(values["folder"] / "prediction.tsv", prediction_nulls.summarise(draws))
-    draws = _run_jobs("fairness", _fairness_jobs(n_seeds, values["abide"]), cpus)
-    n_failed += _report(values["folder"] / "fairness.tsv", gap_nulls.summarise(draws))
+    cpus = resources.cpus(execution)
+    n_failed = 0
+    if "complications" in parts:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder) as scratch:
+            populations = _save_populations(cohort, values, abide, Path(scratch), cpus)
+            draws = _run_jobs("complications", _complication_jobs(n_seeds, populations), cpus)
+        rates = outcomes.summarise(draws)
+        n_failed += _report(folder / "complications.tsv", rates, _fails_with_complications(rates))
+    if "prediction" in parts:
+        rates = prediction_nulls.summarise(_run_jobs("prediction", _prediction_jobs(n_seeds), cpus))
+        n_failed += _report(folder / "prediction.tsv", rates, _fails(rates))
+    if "fairness" in parts:
+        rates = gap_nulls.summarise(_run_jobs("fairness", _fairness_jobs(n_seeds, abide), cpus))
+        n_failed += _report(folder / "fairness.tsv", rates, _fails(rates))
     return 1 if n_failed > 0 else 0
+
+
+def _save_populations(
+    cohort: Path | None, values: dict[str, Any], abide: Path | None, scratch: Path, cpus: int
+) -> dict[str, Path | None]:
+    """Read the real connectomes once, and give each population's file by its name. The simulated one needs none."""
+    from fairconn.simulation.abide_nulls import abide_settings
+    from fairconn.study.group.population import read_population
+
+    populations: dict[str, Path | None] = {}
+    if cohort is None:
+        populations["simulated"] = None
+    else:
+        populations["your cohort"] = read_population(cohort, values, scratch, cpus).save(scratch / "cohort.npz")
+    if abide is not None:
+        populations["ABIDE"] = read_population(abide, abide_settings(abide), scratch, cpus).save(scratch / "abide.npz")
+    return populations
+
+
+def _complication_jobs(n_seeds: int, populations: dict[str, Path | None]) -> list[Job]:
+    from fairconn.simulation.hard_cases import SCENARIOS, scenario_draws
+
+    jobs: list[Job] = []
+    for name, path in populations.items():
+        for scenario in SCENARIOS:
+            jobs += [partial(scenario_draws, name, path, scenario, seed) for seed in range(n_seeds)]
+    return jobs
 
 
 def _prediction_jobs(n_seeds: int) -> list[Job]:
@@ -109,23 +181,40 @@ def _run_jobs(name: str, jobs: Sequence[Job], cpus: int) -> "pd.DataFrame":
     return pd.concat(tables)
 
 
-def _report(path: Path, rates: "pd.DataFrame") -> int:
+def _fails(rates: "pd.DataFrame") -> "pd.Series":
+    """Mark the cells of prediction.tsv or fairness.tsv that miss a limit."""
+    from fairconn.simulation.gap_nulls import PUBLISHED_TEST
+
+    fails = (rates["draws"] >= ENOUGH_DRAWS) & (rates["false_alarms"] > MOST_FALSE_ALARMS)
+    if "coverage" in rates:
+        fails |= (rates["coverage_draws"] >= ENOUGH_DRAWS) & (rates["coverage"] < LEAST_COVERAGE)
+    # The published test is there for comparison, and is expected to miss.
+    return fails & (rates["test"] != PUBLISHED_TEST)
+
+
+def _fails_with_complications(rates: "pd.DataFrame") -> "pd.Series":
+    """Mark the cells of complications.tsv that miss a limit."""
+    from fairconn.simulation.audit_nulls import ANY_FINDING
+    from fairconn.simulation.outcomes import Measure
+
+    measure = rates["measure"]
+    fails = (measure == Measure.FALSE_ALARMS) & (rates["rate"] > MOST_FALSE_ALARMS)
+    fails |= (measure == Measure.COVERAGE) & (rates["rate"] < LEAST_COVERAGE)
+    fails |= (measure == Measure.POWER) & (rates["test"] == ANY_FINDING) & (rates["rate"] < LEAST_POWER)
+    return fails & (rates["draws"] >= ENOUGH_DRAWS)
+
+
+def _report(path: Path, rates: "pd.DataFrame", fails: "pd.Series") -> int:
     """Write a table of error rates, print the cells that fail, and count them."""
     from fairconn.io.files import write_table
-    from fairconn.simulation.gap_nulls import PUBLISHED_TEST
 
     rates = rates.round(4)
     write_table(path, rates)
-    # The published test is there for comparison, and is expected to miss.
-    cells = rates[rates["test"] != PUBLISHED_TEST]
-    fails = (cells["draws"] >= ENOUGH_DRAWS) & (cells["false_alarms"] > MOST_FALSE_ALARMS)
-    if "coverage" in cells:
-        fails |= (cells["coverage_draws"] >= ENOUGH_DRAWS) & (cells["coverage"] < LEAST_COVERAGE)
-    failed = cells[fails]
+    n_judged = (rates["draws"] >= ENOUGH_DRAWS).sum()
     print(
-        f"{path}: {len(failed)} of {len(cells)} cells miss their error rate with {ENOUGH_DRAWS} or more draws.",
+        f"{path}: {fails.sum()} cells miss their error rate, of {n_judged} that have {ENOUGH_DRAWS} or more draws.",
         flush=True,
     )
-    if not failed.empty:
-        print(failed.to_string(index=False))
-    return len(failed)
+    if fails.any():
+        print(rates[fails].to_string(index=False), flush=True)
+    return int(fails.sum())
