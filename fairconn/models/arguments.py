@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from fairconn.errors import InputError, UsageError, suggest
 from fairconn.models.alignment import Table, align_arguments
-from fairconn.models.cohort import LACK_EVERY_TARGET, Cohort, make_cohort
+from fairconn.models.cohort import Cohort
 from fairconn.models.columns import has_column
+from fairconn.models.intake import LACK_EVERY_TARGET, make_cohort
 from fairconn.models.roles import how_to_decline
 from fairconn.settings.group import Phenotypes, Variables
 

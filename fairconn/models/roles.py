@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed
-from fairconn.models.cohort import Cohort, notes_on
+from fairconn.models.cohort import Cohort
 from fairconn.models.columns import as_category, find_column, is_named_like_a_family, is_named_like_a_site
 from fairconn.models.confounds import codes_of, is_categorical
+from fairconn.models.intake import notes_on
 from fairconn.settings.group import NO_FAMILIES, Phenotypes, Variables
 
 _UNKNOWN_SITE = "unknown"

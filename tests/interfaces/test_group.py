@@ -11,7 +11,7 @@ from fairconn.errors import InputError, OutputError, UsageError
 from fairconn.interfaces import group
 from fairconn.io.cohort_file import write_cohort
 from fairconn.models import audit, cross_predict
-from fairconn.models.cohort import add_group_columns, make_cohort
+from fairconn.models.intake import add_group_columns, make_cohort
 from fairconn.settings.group import Audit, Phenotypes, Variables
 from fairconn.settings.group_level import GroupSettings
 from tests.helpers import read_tsv

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fairconn.models.cohort import make_cohort
 from fairconn.models.design import draw_splits, relate
+from fairconn.models.intake import make_cohort
 from fairconn.models.prediction.splits import rows_to_train_on
 from fairconn.settings.group import Phenotypes, Prediction, Variables
 

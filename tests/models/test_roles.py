@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairconn.errors import InputError
-from fairconn.models.cohort import make_cohort
+from fairconn.models.intake import make_cohort
 from fairconn.models.roles import suggestive_columns, with_shown_roles
 from fairconn.settings.group import Phenotypes, Variables
 

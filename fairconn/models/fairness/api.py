@@ -12,7 +12,7 @@ import pandas as pd
 from fairconn.errors import UsageError
 from fairconn.models.alignment import align, as_ids, check_unique, counts_rows, is_shuffled_count
 from fairconn.models.arguments import Names, check_coding, join_codings, make_coding, warn_about
-from fairconn.models.cohort import ID_LEVELS, Cohort, add_group_columns, add_matching_columns, make_cohort
+from fairconn.models.cohort import ID_LEVELS, Cohort
 from fairconn.models.columns import as_category, as_covariate, find_column, group_columns, term_columns
 from fairconn.models.design import relate
 from fairconn.models.fairness.auditing import (
@@ -24,6 +24,7 @@ from fairconn.models.fairness.auditing import (
     retrain_block,
 )
 from fairconn.models.fairness.groups import match_pairs
+from fairconn.models.intake import add_group_columns, add_matching_columns, make_cohort
 from fairconn.models.parallel import map_blocks
 from fairconn.models.prediction.api import CrossPrediction
 from fairconn.models.prediction.applied import score_table

@@ -10,9 +10,10 @@ from fairconn.errors import InputError, UsageError, listed, suggest
 from fairconn.io.connectomes.source import QUALITY_MEASURES, Source
 from fairconn.io.phenotypes import PhenotypeTables, Visit
 from fairconn.io.phenotypes.values import NO_NUMBER
-from fairconn.models.cohort import ID_LEVELS, Cohort, add_group_columns, add_matching_columns, make_cohort
+from fairconn.models.cohort import ID_LEVELS, Cohort
 from fairconn.models.columns import as_learned, as_quantity, columns_of_groups, columns_of_terms, write_term
 from fairconn.models.confounds import ConfoundCoding
+from fairconn.models.intake import add_group_columns, add_matching_columns, make_cohort
 from fairconn.models.prediction.fitted import FittedModel
 from fairconn.models.roles import how_to_decline, suggestive_columns, with_shown_roles
 from fairconn.models.spelling import natural_order, participant_key, session_key
