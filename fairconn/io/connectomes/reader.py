@@ -11,12 +11,15 @@ from fairconn.errors import InputError, listed
 from fairconn.io.connectomes.arrays import close_archives, read_array
 from fairconn.io.connectomes.base import Array
 from fairconn.io.connectomes.matrices import as_symmetric_matrix, check_triangle_order, upper_triangle
+from fairconn.io.connectomes.series_layout import find_time_axis, without_index
 from fairconn.io.connectomes.source import File, Source
 from fairconn.io.series import MOST_REGIONS, read_numeric_columns
 from fairconn.models.prediction.features import count_regions
 
 _FEWEST_REGIONS = 3
 _FEWEST_FRAMES = 10
+# A layout is judged on this many files from all over the cohort. Each other file must then agree with it.
+_MOST_SAMPLED = 12
 
 
 class Reader:
@@ -47,11 +50,11 @@ class Reader:
             raise InputError("Every participant was excluded at the participant level. See their reports for why.")
         self.settings = source.settings
         self.first = files[0]
-        array = read_array(self.first.path, self.first.member)
+        array = _read(self.first)
 
         self.transposed = False
         if self.first.is_series and not array.by_column:
-            self.transposed = self._has_regions_in_rows(array.values.shape, files[1:])
+            self.transposed = self._has_regions_in_rows(files)
 
         n_regions = self._count_regions(self.first, array)
         self.names = array.names
@@ -69,7 +72,7 @@ class Reader:
         array of shape (n_edges,)
             Fisher z, for the upper triangle of `regions`, row by row. NaN is missing.
         """
-        array = read_array(file.path, file.member)
+        array = _read(file)
         order = self._region_order(file, array)
         if file.is_series:
             matrix = connectivity(self._usable_series(file, array), self.settings.kind)
@@ -85,18 +88,19 @@ class Reader:
             raise InputError(f"{file} has no usable edge: every region is missing or flat. Remove the file.")
         return edges
 
-    def _has_regions_in_rows(self, first_shape: tuple[int, ...], other_files: Sequence[File]) -> bool:
-        """Tell which way the series lie. Scans differ in length but never in regions, so one other shape settles it."""
+    def _has_regions_in_rows(self, files: Sequence[File]) -> bool:
+        """Tell which way the series lie, as the user says or as the scans' different lengths show."""
         if self.settings.timeseries_layout:
             return self.settings.timeseries_layout == "regions-by-frames"
-        for file in other_files:
-            shape = read_array(file.path, file.member).values.shape
-            if shape != first_shape:
-                return shape[0] == first_shape[0]
-        raise InputError(
-            f"{self.first} and all the others have the shape {first_shape} and no header, so nothing shows "
-            "which axis is time. Give --timeseries-layout frames-by-regions or regions-by-frames."
-        )
+        shapes = [_read(file).values.shape for file in _sample(files)]
+        time_axis = find_time_axis(shapes)
+        if time_axis is None:
+            raise InputError(
+                f"{self.first} and the others have no header, and their shapes ({listed(dict.fromkeys(shapes), 3)}) "
+                "differ too little to show which axis is time. Give --timeseries-layout frames-by-regions or "
+                "regions-by-frames."
+            )
+        return time_axis == 1
 
     def _frames_by_regions(self, array: Array) -> np.ndarray:
         if self.transposed and not array.by_column:
@@ -163,6 +167,16 @@ class Reader:
         if n_frames == n_regions and np.allclose(series, series.T, equal_nan=True):
             raise InputError(f"{file} is a symmetric matrix, not a time series. Give it with --connectomes.")
         return series
+
+
+def _read(file: File) -> Array:
+    array = read_array(file.path, file.member)
+    return without_index(array) if file.is_series else array
+
+
+def _sample(files: Sequence[File]) -> list[File]:
+    positions = np.linspace(0, len(files) - 1, min(len(files), _MOST_SAMPLED))
+    return [files[round(position)] for position in positions]
 
 
 def _describe_regions(n_regions: int, names: Sequence[str] | None) -> str:

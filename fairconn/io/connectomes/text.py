@@ -6,7 +6,7 @@ raises ValueError with the cause, and `read_array` adds the file's name.
 """
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +42,10 @@ class _Body(NamedTuple):
 
 
 def read_text_array(path: Path) -> Array:
-    """Read delimited text, with or without a header, row names and leading `#` comments."""
+    """Read delimited text, with or without a header, row names and `#` comments."""
     lines = [line for line in read_text(path).split("\n") if line.strip(" \t,;")]
-    comments = [line for line in lines if line.startswith("#")]
-    lines = lines[len(comments) :]
+    comments = list(takewhile(_is_comment, lines))
+    lines = [line for line in lines if not _is_comment(line)]
     if len(lines) < 2 and len("".join(lines)) < _SHORTEST_LINE:
         raise ValueError("it is empty")
 
@@ -62,6 +62,10 @@ def read_text_array(path: Path) -> Array:
     if body.names == [str(position) for position in range(body.width)]:
         return Array(values, by_column=True)
     return Array(values, tuple(body.names), by_column=True)
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#")
 
 
 def _is_value(cell: str) -> bool:
@@ -111,7 +115,7 @@ def _find_body(lines: list[str], comments: list[str], delimiter: str) -> _Body:
     """Take the header and the row names off the values."""
     width = lines[-1].count(delimiter) + 1
     first_row = [restore_cell(_unquote(cell)) for cell in lines[0].split(delimiter)]
-    header = _find_header(first_row, comments, width)
+    header = _find_header(first_row, [_unquote(cell) for cell in lines[-1].split(delimiter)], comments)
     if header.is_first_row:
         lines = lines[1:]
     body = _Body(lines, width, header.names)
@@ -127,14 +131,18 @@ def _find_body(lines: list[str], comments: list[str], delimiter: str) -> _Body:
     return _without_row_names(body, first_column, delimiter)
 
 
-def _find_header(first_row: list[str], comments: list[str], width: int) -> _Header:
+def _find_header(first_row: list[str], last_row: list[str], comments: list[str]) -> _Header:
     """Find the columns' names in the first row, or else in the last comment, where AFNI puts them."""
+    width = len(last_row)
     lacks_corner = len(first_row) == width - 1  # as R writes a table with row names
     has_corner = first_row[0] in _CORNER_CELLS and all(first_row[1:])
     announces_row_names = lacks_corner or has_corner
 
-    labels = first_row[1:] if announces_row_names else first_row
-    is_numbered = len(first_row) > 2 and _are_rising_whole_numbers(labels)
+    heads_first_column = not _is_value(first_row[0]) and _is_value(last_row[0])  # as "time" does
+    n_unlabelled = 1 if announces_row_names or heads_first_column else 0
+    is_numbered = len(first_row) > 2 and _are_labels(first_row[n_unlabelled:], last_row[1:])
+    if is_numbered:
+        first_row = [str(round(float(cell))) if _is_whole(cell) else cell for cell in first_row]
     has_text = not all(_is_value(cell) for cell in first_row[1:])
     if is_numbered or has_text:
         if len(first_row) not in (width, width - 1):
@@ -145,12 +153,22 @@ def _find_header(first_row: list[str], comments: list[str], width: int) -> _Head
     return _Header(words if len(words) == width else None)
 
 
-def _are_rising_whole_numbers(cells: list[str]) -> bool:
-    """Recognise an atlas's labels, or giga_connectome's positions. No frame or row of correlations looks so."""
-    if not all(cell.isdigit() for cell in cells):
+def _is_whole(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) and float(cell).is_integer()
+
+
+def _are_labels(cells: list[str], data: list[str]) -> bool:
+    """Recognise an atlas's labels, or giga_connectome's positions, above a row of data.
+
+    They are different whole numbers from 0 up. Where the data are whole numbers too, they must also rise.
+    """
+    if not all(_is_whole(cell) for cell in cells):
         return False
-    numbers = [int(cell) for cell in cells]
-    return all(earlier < later for earlier, later in pairwise(numbers))
+    numbers = [float(cell) for cell in cells]
+    if min(numbers) < 0 or len(set(numbers)) < len(numbers):
+        return False
+    has_fractions = any(_NUMBER.fullmatch(cell) and not _is_whole(cell) for cell in data)
+    return has_fractions or all(earlier < later for earlier, later in pairwise(numbers))
 
 
 def _without_row_names(body: _Body, row_names: list[str], delimiter: str) -> _Body:

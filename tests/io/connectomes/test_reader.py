@@ -30,6 +30,45 @@ def test_scans_of_one_length_need_the_layout(tmp_path):
     assert_edges_of(load(tmp_path, timeseries=path, timeseries_layout="regions-by-frames").edges, shortened)
 
 
+@pytest.mark.parametrize("n_lost", [[1], [6], [1, 2, 1, 1, 2, 1]], ids=str)
+def test_lost_parcels_never_transpose_a_cohort(tmp_path, n_lost):
+    all_series = list(np.random.default_rng(0).standard_normal((20, 60, 24)))
+    for person, count in enumerate(n_lost, start=7):
+        all_series[person] = all_series[person][:, count:]
+    path = tmp_path / "cohort.npz"
+    np.savez(path, **{str(number): series for number, series in enumerate(all_series)})
+
+    with refused("--timeseries-layout"):
+        load(tmp_path, timeseries=path)
+    with refused(rf"\(7\) has {24 - n_lost[0]} unnamed regions"):
+        load(tmp_path, timeseries=path, timeseries_layout="frames-by-regions")
+
+
+TIMES = 0.72 * np.arange(30)
+
+
+@pytest.mark.parametrize(
+    ("table", "header"),
+    [
+        pytest.param(TABLE.assign(time=TIMES)[["time", *NAMES]], True, id="time first"),
+        pytest.param(TABLE.assign(time=TIMES), True, id="time last"),
+        pytest.param(TABLE.set_axis([8, 3, 5, 1, 2], axis=1).rename_axis("frame").reset_index(), True, id="labels"),
+        pytest.param(TABLE.reset_index(), False, id="no header"),
+    ],
+)
+def test_a_column_of_times_is_no_region(tmp_path, table, header):
+    table.to_csv(tmp_path / "1.csv", index=False, header=header)
+    loaded = load(tmp_path, timeseries=tmp_path / "{participant}.csv", timeseries_layout="frames-by-regions")
+    assert_edges_of(loaded.edges, SERIES[:1])
+
+
+def test_a_row_of_labels_in_an_array_is_no_frame(tmp_path):
+    series = np.random.default_rng(0).standard_normal((30, 12))
+    np.save(tmp_path / "1.npy", np.vstack([np.arange(1, 13), series]))
+    loaded = load(tmp_path, timeseries=tmp_path / "{participant}.npy", timeseries_layout="frames-by-regions")
+    assert_edges_of(loaded.edges, [series])
+
+
 def test_series_give_the_kind_of_connectivity_that_is_asked_for(tmp_path):
     path = save_transposed(tmp_path / "cohort.npz", SERIES)
     edges = load(tmp_path, timeseries=path, kind="partial").edges
@@ -88,6 +127,6 @@ def test_files_are_read_once_until_one_changes(tmp_path, monkeypatch):
     load(tmp_path, timeseries=pattern)
     assert len(files_read) == 3
 
-    np.save(tmp_path / "0.npy", SERIES[1])
-    np.testing.assert_allclose(load(tmp_path, timeseries=pattern).edges[0], fisher_edges(SERIES[1]), atol=1e-6)
+    np.save(tmp_path / "0.npy", SERIES[1][:30])
+    np.testing.assert_allclose(load(tmp_path, timeseries=pattern).edges[0], fisher_edges(SERIES[1][:30]), atol=1e-6)
     assert len(list((tmp_path / "cache").iterdir())) == 1
