@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-# One perfect correlation would otherwise be an infinite edge.
-LARGEST_R = 1 - 1e-6
+from fairconn.models.fisher import fisher_z
 
 
 def usable_series(series: np.ndarray) -> np.ndarray:
@@ -56,11 +55,6 @@ def _ridge_precision(covariance: np.ndarray, ridge: float) -> np.ndarray:
     scaled = covariance / np.sqrt(np.mean(covariance.diagonal() ** 2))
     precision = np.linalg.inv(scaled + ridge * np.eye(len(scaled)))
     return (precision + precision.T) / 2  # round-off leaves the inverse slightly asymmetric
-
-
-def fisher_z(r: np.ndarray) -> np.ndarray:
-    """Apply Fisher's transform, arctanh(r), keeping a perfect correlation finite."""
-    return np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
 
 
 def mean_over_runs(values: Iterable[np.ndarray]) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairconn.models.fairness.api import AuditTables, audit, match
-    from fairconn.models.prediction.api import CrossPrediction, cross_predict, predict_regions
+    from fairconn.models.prediction.api import CrossPrediction, cross_predict
     from fairconn.models.prediction.estimator import ConnectomeRegressor
+    from fairconn.models.prediction.region_api import predict_regions
 
 __all__ = [
     "AuditTables",
@@ -30,7 +31,7 @@ _MODULES = {
     "match": "fairconn.models.fairness.api",
     "CrossPrediction": "fairconn.models.prediction.api",
     "cross_predict": "fairconn.models.prediction.api",
-    "predict_regions": "fairconn.models.prediction.api",
+    "predict_regions": "fairconn.models.prediction.region_api",
     "ConnectomeRegressor": "fairconn.models.prediction.estimator",
 }
 

@@ -15,6 +15,7 @@ from fairconn.models.cohort import Cohort
 from fairconn.models.columns import has_column
 from fairconn.models.intake import LACK_EVERY_TARGET, make_cohort
 from fairconn.models.roles import how_to_decline
+from fairconn.models.triangles import edges_of_matrices
 from fairconn.settings.group import Phenotypes, Variables
 
 Names: TypeAlias = str | Sequence[str]
@@ -48,11 +49,15 @@ class Sample:
 
 
 def as_edges(X: ArrayLike) -> np.ndarray:
-    """Check that X is a (n_people, n_edges) array of numbers."""
-    edges = np.asarray(X)
-    if edges.ndim != 2 or not edges.size or edges.dtype.kind not in "fiu":
-        raise InputError(f"X must be a (people, edges) array of numbers; found {edges.dtype} of shape {edges.shape}.")
-    return edges
+    """Check that X holds a vector of edges or a square matrix for each person, and give (n_people, n_edges) edges."""
+    values = np.asarray(X)
+    is_stack = values.ndim == 3 and values.shape[1] == values.shape[2] > 1
+    if not (values.ndim == 2 or is_stack) or not values.size or values.dtype.kind not in "fiu":
+        raise InputError(
+            f"X must be a (people, edges) or (people, regions, regions) array of numbers; found {values.dtype} of "
+            f"shape {values.shape}."
+        )
+    return edges_of_matrices(values) if is_stack else values
 
 
 def _add_columns(table: dict[str, pd.Series], more: pd.DataFrame, argument: str) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ MATCHING = {
     "coarsened": "by coarsened exact matching",
     "none": "by regression adjustment alone",
 }
+TRIANGLES = ("upper", "lower")
 # In place of the families' column: everybody is unrelated, whatever the tables show.
 NO_FAMILIES = "none"
 
@@ -64,6 +65,12 @@ class Sources(Settings):
     strategy: str | None = setting(None, "The denoising to use, where the derivatives hold several.")
     kind: str = setting("pearson", "The kind of connectivity to use.", choices=tuple(KINDS))
     matrix_values: str = setting("r", "Whether the matrices hold r or Fisher z.", choices=("r", "z"))
+    triangle: str | None = setting(
+        None,
+        "Which triangle a vector of edges holds, row by row, where its values do not show it. MATLAB's and UK "
+        "Biobank's vectors are `lower`.",
+        choices=TRIANGLES,
+    )
     timeseries_layout: str | None = setting(
         None,
         "How time series lie, where neither a header nor the cohort shows it.",

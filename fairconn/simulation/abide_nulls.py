@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairconn.connectome.correlation import connectivity, fisher_z
+from fairconn.connectome.correlation import connectivity
 from fairconn.models.fairness.api import audit
+from fairconn.models.fisher import fisher_z
 from fairconn.models.prediction.api import CrossPrediction, cross_predict
 from fairconn.settings.group import MATCHING
 from fairconn.simulation.gap_nulls import Truth, count_swaps, gap_tests

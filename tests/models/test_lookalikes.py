@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fairconn.connectome.correlation import connectivity, fisher_z
+from fairconn.connectome.correlation import connectivity
 from fairconn.models import ConnectomeRegressor, cross_predict
+from fairconn.models.fisher import fisher_z
 from fairconn.models.prediction.features import prepare_features
 
 pytestmark = pytest.mark.slow

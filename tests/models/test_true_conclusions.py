@@ -79,7 +79,7 @@ def test_a_region_that_predicts_one_target_among_58_is_given_them_too():
     cohort = simulate_cohort(Simulation(people=120, regions=8))
     targets = noise(np.random.default_rng(0), 120, 57).assign(local=cohort.people["local"])
 
-    regions = predict_regions(cohort.edges(), targets, folds=3, repeats=1).set_index(["region", "target"])
+    regions = predict_regions(cohort.matrices(), targets, folds=3, repeats=1).set_index(["region", "target"])
 
     assert regions.loc[("1", "local"), "q"] < 0.05
 

@@ -1,4 +1,4 @@
-"""Ready-made connectivity matrices: triangles made square, and checks that they are what they are said to be."""
+"""Ready-made connectivity matrices: half-filled ones made whole, and checks that they are what they are said to be."""
 
 from functools import lru_cache
 
@@ -6,13 +6,10 @@ import numpy as np
 
 from fairconn.errors import InputError
 from fairconn.io.connectomes.source import File
-from fairconn.models.prediction.features import count_regions
 
 # Text files round their numbers, so neither symmetry nor the bound of 1 is exact.
 _LARGEST_ASYMMETRY = 1e-3
 _LARGEST_CORRELATION = 1.001
-# Rounding and missing edges can take a true correlation matrix's smallest eigenvalue a little under 0.
-_LOWEST_EIGENVALUE = -0.1
 
 
 @lru_cache(maxsize=2)
@@ -28,8 +25,8 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
     ----------
     file : File
         Where the values come from, for messages.
-    values : array of shape (n_regions, n_regions) or (n_edges,)
-        A symmetric matrix, a matrix with one triangle filled, or the upper triangle row by row.
+    values : array of shape (n_regions, n_regions)
+        A symmetric matrix, or one with one triangle filled.
     are_correlations : bool
         True for r, which cannot be over 1, and False for Fisher z.
 
@@ -38,7 +35,7 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
     float32 array of shape (n_regions, n_regions)
         NaN for infinite values and for regions without signal. The diagonal carries nothing.
     """
-    matrix = _from_upper_triangle(values) if values.ndim == 1 else values.astype(np.float32)
+    matrix = values.astype(np.float32)
     matrix[np.isinf(matrix)] = np.nan
     np.fill_diagonal(matrix, 0)
 
@@ -55,11 +52,7 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
         without_nan = np.nan_to_num(matrix)
 
     if are_correlations:
-        largest = np.abs(without_nan).max()
-        if largest > _LARGEST_CORRELATION:
-            raise InputError(
-                f"{file} holds {largest:.3g}, which is no correlation. For Fisher z, add --matrix-values z."
-            )
+        check_correlations(file, without_nan)
 
     # Some tools write zeros for a region without signal.
     without_signal = ~without_nan.any(axis=0)
@@ -68,27 +61,8 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
     return matrix
 
 
-def check_triangle_order(file: File, correlations: np.ndarray) -> None:
-    """Refuse a vector of correlations that is plainly the lower triangle, row by row, and not the upper.
-
-    Only in the right order do correlations make a matrix without negative eigenvalues.
-    """
-    correlations = np.nan_to_num(correlations)
-    as_upper = _from_upper_triangle(correlations)
-    n_regions = len(as_upper)
-    as_lower = np.eye(n_regions)
-    as_lower[np.tril_indices(n_regions, -1)] = correlations  # eigvalsh reads the lower triangle alone
-
-    # The diagonal of `as_upper` is 0. Ones there would add 1 to every eigenvalue.
-    smallest_as_upper = np.linalg.eigvalsh(as_upper)[0] + 1
-    if smallest_as_upper < _LOWEST_EIGENVALUE and np.linalg.eigvalsh(as_lower)[0] > _LOWEST_EIGENVALUE:
-        raise InputError(
-            f"{file} is a lower triangle, row by row. Give square matrices, or the upper triangle row by row."
-        )
-
-
-def _from_upper_triangle(edges: np.ndarray) -> np.ndarray:
-    n_regions = count_regions(len(edges))
-    matrix = np.zeros((n_regions, n_regions), np.float32)
-    matrix.ravel()[upper_triangle(n_regions)] = edges
-    return matrix + matrix.T
+def check_correlations(file: File, values: np.ndarray) -> None:
+    """Refuse values that are said to be correlations, and are over 1."""
+    largest = np.abs(np.nan_to_num(values, posinf=0, neginf=0)).max()
+    if largest > _LARGEST_CORRELATION:
+        raise InputError(f"{file} holds {largest:.3g}, which is no correlation. For Fisher z, add --matrix-values z.")

@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fairconn.connectome.correlation import connectivity, fisher_z
-from fairconn.errors import InputError, listed
+from fairconn.connectome.correlation import connectivity
+from fairconn.errors import InputError, UsageError, listed
 from fairconn.io.connectomes.arrays import close_archives, read_array
 from fairconn.io.connectomes.base import Array
-from fairconn.io.connectomes.matrices import as_symmetric_matrix, check_triangle_order, upper_triangle
+from fairconn.io.connectomes.matrices import as_symmetric_matrix, check_correlations, upper_triangle
 from fairconn.io.connectomes.series_layout import find_time_axis, without_index
 from fairconn.io.connectomes.source import File, Source
 from fairconn.io.series import MOST_REGIONS, read_numeric_columns
-from fairconn.models.prediction.features import count_regions
+from fairconn.models.fisher import fisher_z
+from fairconn.models.triangles import Triangle, find_triangle, spread_sample
 
 _FEWEST_REGIONS = 3
 _FEWEST_FRAMES = 10
-# A layout is judged on this many files from all over the cohort. Each other file must then agree with it.
-_MOST_SAMPLED = 12
 
 
 class Reader:
@@ -42,6 +41,8 @@ class Reader:
         Those names, or else the regions' numbers from 1.
     transposed : bool
         True where time series without a header have a row for each region.
+    triangle : Triangle or None
+        How the files hold their edges, if they are vectors.
     """
 
     def __init__(self, source: Source) -> None:
@@ -56,12 +57,16 @@ class Reader:
         if self.first.is_series and not array.by_column:
             self.transposed = self._has_regions_in_rows(files)
 
+        self.triangle = None
+        if not self.first.is_series and array.values.ndim == 1:
+            self.triangle = self._find_triangle(len(array.values), files)
+        elif self.settings.triangle:
+            raise UsageError(f"--triangle has no effect, since {self.first} is no vector of edges. Leave it out.")
+
         n_regions = self._count_regions(self.first, array)
         self.names = array.names
         self.regions = list(array.names) if array.names else [str(number) for number in range(1, n_regions + 1)]
         self._check_regions(n_regions, source.n_regions)
-        if array.values.ndim == 1 and self.settings.matrix_values == "r":
-            check_triangle_order(self.first, array.values)
         close_archives()
 
     def edges(self, file: File) -> np.ndarray:
@@ -77,7 +82,8 @@ class Reader:
         if file.is_series:
             matrix = connectivity(self._usable_series(file, array), self.settings.kind)
         else:
-            matrix = as_symmetric_matrix(file, array.values, are_correlations=self.settings.matrix_values == "r")
+            values = self.triangle.as_matrix(array.values) if self.triangle and array.values.ndim == 1 else array.values
+            matrix = as_symmetric_matrix(file, values, are_correlations=self.settings.matrix_values == "r")
         if order is not None:
             matrix = matrix[np.ix_(order, order)]
 
@@ -88,11 +94,21 @@ class Reader:
             raise InputError(f"{file} has no usable edge: every region is missing or flat. Remove the file.")
         return edges
 
+    def _find_triangle(self, n_values: int, files: Sequence[File]) -> Triangle:
+        sampled = [_read(files[position]).values for position in spread_sample(len(files))]
+        # A file of another size is refused by name when it is read.
+        vectors = np.array([values for values in sampled if values.shape == (n_values,)])
+        are_correlations = self.settings.matrix_values == "r"
+        if are_correlations:
+            check_correlations(self.first, vectors[0])
+        origin = f"{self.first} and the others"
+        return find_triangle(vectors, self.settings.triangle, origin, are_correlations=are_correlations)
+
     def _has_regions_in_rows(self, files: Sequence[File]) -> bool:
         """Tell which way the series lie, as the user says or as the scans' different lengths show."""
         if self.settings.timeseries_layout:
             return self.settings.timeseries_layout == "regions-by-frames"
-        shapes = [_read(file).values.shape for file in _sample(files)]
+        shapes = [_read(files[position]).values.shape for position in spread_sample(len(files))]
         time_axis = find_time_axis(shapes)
         if time_axis is None:
             raise InputError(
@@ -114,7 +130,12 @@ class Reader:
                 raise InputError(f"{file} has the shape {shape}; give a frames-by-regions table.")
             return self._frames_by_regions(array).shape[1]
         if len(shape) == 1:
-            return count_regions(shape[0])
+            if self.triangle is None or shape[0] != self.triangle.n_values:
+                raise InputError(
+                    f"{file} is a vector of {shape[0]} values, and {self.first} is not. Use one atlas and one form for "
+                    "everybody."
+                )
+            return self.triangle.n_regions
         if shape[0] != shape[1]:
             raise InputError(f"{file} has the shape {shape}; give a square matrix. For time series, use --timeseries.")
         return shape[0]
@@ -172,11 +193,6 @@ class Reader:
 def _read(file: File) -> Array:
     array = read_array(file.path, file.member)
     return without_index(array) if file.is_series else array
-
-
-def _sample(files: Sequence[File]) -> list[File]:
-    positions = np.linspace(0, len(files) - 1, min(len(files), _MOST_SAMPLED))
-    return [files[round(position)] for position in positions]
 
 
 def _describe_regions(n_regions: int, names: Sequence[str] | None) -> str:

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairconn.errors import InputError, UsageError
+from fairconn.errors import UsageError
 from fairconn.models.alignment import Table
 from fairconn.models.arguments import Names, Sample, make_coding, make_sample
 from fairconn.models.design import compare_scans, notes_on_relations, people_table, relate
 from fairconn.models.intervals import CROSS_VALIDATED
 from fairconn.models.moments import Moments
 from fairconn.models.parallel import map_blocks
-from fairconn.models.prediction.features import count_regions, prepare_features
+from fairconn.models.prediction.features import prepare_features
 from fairconn.models.prediction.fitting import count_draws, get_solver
-from fairconn.models.prediction.regionwise import RegionResults
 from fairconn.models.prediction.solvers import solver_from_estimator
 from fairconn.models.prediction.splitter import splitter_splits
 from fairconn.models.prediction.whole_brain import Patterns, SplitResults
@@ -25,7 +24,6 @@ from fairconn.models.study import (
     Study,
     check_targets,
     count_folds,
-    divide_regions,
     divide_splits,
     learn_coding,
     measure_study,
@@ -150,8 +148,8 @@ def cross_predict(
 
     Parameters
     ----------
-    X : array of shape (n_people, n_edges)
-        The edges, usually as Fisher z. NaN is missing.
+    X : array of shape (n_people, n_edges) or (n_people, n_regions, n_regions)
+        The edges, usually as Fisher z; or matrices, of which correlations become Fisher z. NaN is missing.
     y : table of shape (n_people, n_targets) or (n_people,)
         The targets, in any units. NaN is missing.
     confounds : table of shape (n_people, n_columns), optional
@@ -259,105 +257,6 @@ def cross_predict(
     for part in parts:
         results = SplitResults.join([results, part])
     return CrossPrediction(study, results, sample.ids, coding)
-
-
-def predict_regions(
-    X: ArrayLike,
-    y: Table,
-    confounds: Table | None = None,
-    regions: Sequence[str] | None = None,
-    *,
-    terms: Sequence[str] | None = None,
-    families: Table | None = None,
-    sites: Table | None = None,
-    own_folds: Table | None = None,
-    blocks: Table | None = None,
-    cv: "BaseCrossValidator | None" = None,
-    model: "str | BaseEstimator" = "ridge",
-    svr_c: float | None = None,
-    l1_ratios: Sequence[float] = Prediction.l1_ratios,
-    select_top: int | None = None,
-    select_share: float | None = None,
-    select_p: float | None = None,
-    deconfound: str = Prediction.deconfound,
-    confound_shape: str = Prediction.confound_shape,
-    lookalikes: str = Prediction.lookalikes,
-    folds: int = Prediction.folds,
-    repeats: int = Prediction.repeats,
-    held_out: int | None = None,
-    inner_folds: int = Prediction.inner_folds,
-    permutations: int | None = None,
-    seed: int = Prediction.seed,
-    categorical: Names = (),
-    continuous: Names = (),
-    missing_codes: Names = (),
-    valid_values: Names = (),
-    n_jobs: int | None = None,
-) -> pd.DataFrame:
-    """Measure how well each region's edges alone predict the targets (Wu et al. 2021).
-
-    Parameters
-    ----------
-    X : array of shape (n_people, n_regions * (n_regions - 1) / 2)
-        The upper triangle of each person's matrix, row by row, usually as Fisher z. NaN is missing.
-    y : table of shape (n_people, n_targets) or (n_people,)
-        The targets, in any units. NaN is missing.
-    confounds : table of shape (n_people, n_columns), optional
-        What to regress out. Columns of text are categories.
-    regions : list of str of length n_regions, optional
-        The regions' names. By default they are numbered from 1.
-    model : str or scikit-learn regressor, default="ridge"
-        Any model of `cross_predict`.
-    terms, families, sites, own_folds, blocks, cv
-        The confound terms and the design, as in `cross_predict`.
-    svr_c, l1_ratios, select_top, select_share, select_p, deconfound, confound_shape, inner_folds
-        The fitting, as in `cross_predict`.
-    lookalikes, folds, repeats, held_out, permutations, seed
-        The folds and the test, as in `cross_predict`.
-    categorical, continuous, missing_codes, valid_values, n_jobs
-        As in `cross_predict`.
-
-    Returns
-    -------
-    DataFrame
-        The command's ``regions.tsv``, with a row for each region and target. `q` is corrected over the targets within
-        a region, and `p_fwe` over the regions within a target.
-    """
-    coding = make_coding(categorical, continuous, missing_codes, valid_values)
-    sample = make_sample(
-        X, y, confounds, coding=coding, terms=terms, families=families, sites=sites, own_folds=own_folds, blocks=blocks
-    )
-    names = _name_regions(regions, count_regions(sample.edges.shape[1]))
-    settings = {
-        "svr_c": svr_c,
-        "l1_ratios": l1_ratios,
-        "select_top": select_top,
-        "select_share": select_share,
-        "select_p": select_p,
-        "deconfound": deconfound,
-        "confound_shape": confound_shape,
-        "lookalikes": lookalikes,
-        "folds": folds,
-        "repeats": repeats,
-        "held_out": held_out,
-        "inner_folds": inner_folds,
-        "permutations": permutations,
-        "seed": seed,
-    }
-    study = study_of(sample, model, settings, cv)
-
-    parts = map_blocks(study.predict_region_block, divide_regions(study.size, study.solver, len(study.splits)), n_jobs)
-    return RegionResults.join(list(parts)).table(names, study.targets)
-
-
-def _name_regions(regions: Sequence[str] | None, n_regions: int) -> list[str]:
-    if regions is None:
-        return [str(number) for number in range(1, n_regions + 1)]
-    if len(regions) != n_regions:
-        raise InputError(
-            f"X holds the edges of {n_regions} regions, and `regions` names {len(regions)}. Give one each."
-        )
-    return list(regions)
 
 
 def study_of(sample: Sample, model: "str | BaseEstimator", values: dict[str, Any], cv: Any = None) -> Study:

@@ -35,7 +35,7 @@ def idle_settings(settings: GroupSettings) -> Iterator[Idle]:
     if settings.predicts:
         yield from idle_among(settings.analysis, ["motion_column"], "beyond the cohort's QC, which has no targets")
     if settings.sources.timeseries:
-        yield from idle_among(settings.sources, ["matrix_values"], "with --timeseries")
+        yield from idle_among(settings.sources, ["matrix_values", "triangle"], "with --timeseries")
     if settings.sources.connectomes:
         yield from idle_among(settings.sources, ["timeseries_layout"], "with --connectomes")
     yield from idle_whatever_the_data(settings)

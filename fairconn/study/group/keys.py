@@ -42,6 +42,7 @@ def prediction_record(
         "unasked_confounds": cohort.unasked_confounds,
         "kind": sources.kind,
         "matrix_values": sources.matrix_values,
+        "triangle": sources.triangle,
         "timeseries_layout": sources.timeseries_layout,
         "atlas_file": sources.atlas_file and checksum(sources.atlas_file),
         "apply_model": settings.extras.apply_model and checksum(settings.extras.apply_model),

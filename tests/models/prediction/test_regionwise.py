@@ -1,7 +1,10 @@
 """Maps of how well each region's edges predict."""
 
 import numpy as np
+import pandas as pd
+import pytest
 
+from fairconn.errors import InputError
 from fairconn.models import cross_predict, predict_regions
 
 
@@ -21,3 +24,20 @@ def test_a_planted_region_tops_its_map(cohort, edges):
     alone = cross_predict(region_edges, targets, model="ridge", **options).accuracy
     columns = ["r", "p", "inv_nrmsd"]
     np.testing.assert_allclose(table.loc[table["region"] == cohort.regions[7], columns], alone[columns], atol=1e-6)
+
+
+def test_matrices_and_either_triangle_give_one_map(cohort, edges):
+    matrices = cohort.matrices()
+    lower = np.arctanh(matrices[:, *np.tril_indices(20, -1)])
+    options = {"y": cohort.people["local"], "repeats": 1, "folds": 3, "permutations": 0}
+
+    expected = predict_regions(edges, **options)
+
+    pd.testing.assert_frame_equal(predict_regions(matrices, **options), expected)
+    pd.testing.assert_frame_equal(predict_regions(lower, **options), expected)
+    pd.testing.assert_frame_equal(cross_predict(matrices, **options).accuracy, cross_predict(edges, **options).accuracy)
+    with pytest.raises(InputError, match="Give `triangle`"):
+        predict_regions(10 * lower, **options)
+    pd.testing.assert_frame_equal(predict_regions(10 * lower, triangle="lower", **options), expected, rtol=1e-3)
+    with pytest.raises(InputError, match="row 0 of X is not symmetric"):
+        predict_regions(np.triu(matrices), **options)
