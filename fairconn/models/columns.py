@@ -41,6 +41,9 @@ _MOST_WILD = 3
 _WILD_RANGES = 4
 # With fewer different values, their range says too little about the next one.
 _LEAST_DISTINCT = 15
+# Beside a scale with this many values from 0 up, which reaches this many times as far, -1 or -3 is a code.
+_LEAST_SCALE_POINTS = 3
+_LOPSIDED = 4
 _EVERY_VALUE = "all"
 
 
@@ -179,7 +182,10 @@ def as_learned(column: pd.Series, levels: Sequence[str], labels: Mapping[str, st
 
 
 def check_for_codes(values: np.ndarray, name: str, valid: set[str]) -> None:
-    """Refuse a value such as -9999 or 999 that lies further from the others than these are spread."""
+    """Refuse a value such as -9999 or 999 that lies further from the others than these are spread.
+
+    So too the small negative codes of a column that is otherwise not negative.
+    """
     distinct = np.unique(values[~np.isnan(values)])
     is_suspect = distinct % 1 == 0
     is_suspect[is_suspect] = [bool(_USUAL_CODE.fullmatch(f"{value:.0f}")) for value in distinct[is_suspect]]
@@ -190,15 +196,30 @@ def check_for_codes(values: np.ndarray, name: str, valid: set[str]) -> None:
     # Three-digit codes are so seldom real that a smaller distance is enough.
     reach = np.where(np.abs(distinct) > 500, 0.5, 1) * max(high - low, 2)
     is_far = (distinct < low - reach) | (distinct > high + reach)
+    is_far |= _are_negative_codes(distinct[~(is_suspect & is_far)]) & (distinct < 0)
 
     codes = [f"{value:.0f}" for value in distinct[is_suspect & is_far]]
     codes = [code for code in codes if code not in valid]
     if codes:
         entries = " ".join(f"'{name}={code}'" for code in codes)
         raise InputError(
-            f"Column {name!r} has {listed(codes)}, far from its other values ({low:g} to {high:g}). If that means "
+            f"Column {name!r} has {listed(codes)}, apart from its other values ({low:g} to {high:g}). If that means "
             f"missing, add --missing-codes {entries}. If it is real, add --valid-values {entries}."
         )
+
+
+def _are_negative_codes(distinct: np.ndarray) -> bool:
+    """Tell whether a column's negative values are codes, as UK Biobank's -1 and -3 are, and not the end of its scale.
+
+    They are all small whole numbers. Either they do not run on from 0 one by one, or the scale reaches much further up.
+    """
+    negative = distinct[distinct < 0]
+    others = distinct[distinct >= 0]
+    if not len(negative) or len(others) < _LEAST_SCALE_POINTS or not np.isin(negative, range(-9, 0)).all():
+        return False
+    runs_on = others[0] == 0 and len(negative) == -negative[0]
+    is_symmetric = np.isin(-negative, others).all() and others[-1] == -negative[0]
+    return not is_symmetric and (not runs_on or others[-1] >= _LOPSIDED * -negative[0])
 
 
 def check_for_wild_values(column: pd.Series, coding: Phenotypes) -> None:

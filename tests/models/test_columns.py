@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairconn.errors import InputError
-from fairconn.models.columns import check_for_wild_values
+from fairconn.models.columns import as_quantity, check_for_codes, check_for_wild_values
 from fairconn.settings.group import Phenotypes
 
 
@@ -58,3 +58,27 @@ def test_a_slip_in_abide_is_found(data, name):
     column = pd.read_csv(data / "abide/participants.csv", na_values=[-9999])[name].dropna().to_numpy(copy=True)
     column[0] = 10 * column[0] if name == "FIQ" else 933
     assert is_refused(column)
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([-3, -1, *range(2, 13)], "-3, -1"),
+        ([-1, *range(21)], "-1"),
+        ([-7, 0, 1, 2, 3], "-7"),
+        ([-1, 0.5, 1.25, 30.5], "-1"),
+        ([-9999, -1, *range(2, 13)], "-9999, -1"),
+    ],
+)
+def test_small_negative_codes_are_asked_about(values, codes):
+    with pytest.raises(InputError, match=f"has {codes}, apart from its other values"):
+        check_for_codes(np.array(values, float), "sleep", valid=set())
+    check_for_codes(np.array(values, float), "sleep", valid=set(codes.split(", ")))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[-1, 1], [-1, 0, 1], range(-3, 4), range(-2, 6), [-5, -3, -1, 1, 3, 5], [-1, -0.5, 0, 2, 9], range(-12, 60)],
+)
+def test_a_scale_may_reach_below_zero(values):
+    assert list(as_quantity(np.array(values, float), "change", Phenotypes())) == list(values)
