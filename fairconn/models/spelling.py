@@ -1,6 +1,7 @@
 """One spelling for each participant, visit, column and level, wherever they are written."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 _AFTER_ALL_NUMBERS = 10**6
@@ -8,7 +9,7 @@ _AFTER_ALL_NUMBERS = 10**6
 
 def participant_key(text: str) -> str:
     """Write an ID without `sub-`, ABCD's prefix, zero padding or letter case."""
-    key = re.sub(r"^(sub-)?(ndar_?inv)?", "", text.strip().casefold())
+    key = re.sub(r"^(sub-)?(ndar_?inv)?", "", unicodedata.normalize("NFC", text.strip().casefold()))
     number = re.fullmatch(r"0*(\d+)(\.0+)?", key)
     return number[1] if number else key
 
@@ -32,8 +33,8 @@ def natural_order(key: str) -> tuple[int, str]:
 
 
 def fold(name: str) -> str:
-    """Write a name without its letter case and stray spaces."""
-    return " ".join(name.split()).casefold()
+    """Write a name without its letter case and stray spaces, and with accents in one of Unicode's forms."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def plain_minus(text: str) -> str:

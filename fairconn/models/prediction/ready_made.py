@@ -8,6 +8,7 @@ import pandas as pd
 from fairconn.errors import InputError, UsageError, suggest
 from fairconn.models.cohort import Cohort, visit_keys
 from fairconn.models.columns import as_quantity, find_column, has_column
+from fairconn.models.spelling import fold
 from fairconn.settings.group import Phenotypes
 
 VALUES = ["observed", "predicted"]
@@ -41,7 +42,8 @@ def tidy_predictions(table: pd.DataFrame, targets: Sequence[str], coding: Phenot
                 "observed and predicted."
             )
     rows = table.assign(**{name: value for name, value in _DEFAULTS.items() if name not in table})
-    rows = rows.reset_index(drop=True).astype({"target": str})
+    rows = rows.reset_index(drop=True)
+    rows["target"] = _spell_targets(rows, origin)
     rows["repeat"] = _number_labels(rows["repeat"])
     rows["fold"] = _number_labels(rows["fold"])
     visits = visit_keys(rows["participant_id"], rows["session"])
@@ -68,6 +70,26 @@ def locate_predictions(rows: pd.DataFrame, cohort: Cohort, targets: Sequence[str
     person = cohort.visits.get_indexer(visit_keys(rows["participant_id"], rows["session"]))
     target = pd.Categorical(rows["target"], targets).codes
     return rows[["repeat", "fold", *VALUES]].assign(person=person, target=target)[person >= 0]
+
+
+def _spell_targets(rows: pd.DataFrame, origin: str) -> pd.Series:
+    """Give each target one of its spellings, and refuse a row that has none."""
+    positions, distinct = pd.factorize(rows["target"])
+    names = [str(name) for name in distinct]
+    is_blank = np.array([*(fold(name) in ("", "n/a") for name in names), True])[
+        positions
+    ]  # missing has the position -1
+    if is_blank.any():
+        row = rows[is_blank].iloc[0]
+        where = f", on line {row['line']}" if "line" in rows else ""
+        raise InputError(
+            f"{origin} names no target for {str(row['participant_id'])!r}{where}. Name it, or remove that row if it "
+            "holds totals or a note."
+        )
+    spellings: dict[str, str] = {}
+    for name in sorted(names, reverse=True):
+        spellings.setdefault(fold(name), name)
+    return pd.Series(np.array([spellings[fold(name)] for name in names], object)[positions], dtype=str)
 
 
 def _number_labels(labels: pd.Series) -> np.ndarray:

@@ -77,3 +77,10 @@ def test_each_real_session_has_its_own_value(data):
     assert list(tables.numbers("WASI_FSIQ", [Visit("1", "t1"), Visit("1", "t2")])) == [134, 144]
     with refused("--session-label"):
         tables.numbers("WASI_FSIQ", [Visit("1")])
+
+
+def test_a_label_is_one_level_in_both_of_unicodes_forms(tmp_path):
+    composed, decomposed = "Z\u00fcrich", "Zu\u0308rich"
+    tables = load(tmp_path, f"id,St\u00e4dte\n1,{composed}\n2,{decomposed}\n3,Rome\n")
+    assert tables.categories("Sta\u0308dte", VISITS).nunique() == 2
+    assert participant_key(composed) == participant_key(decomposed)
