@@ -62,6 +62,8 @@ class PhenotypeTables:
         The tables, in the order in which they are searched.
     unread : list of str
         Why each file of the `phenotype` folder that was passed over is no table.
+    from_other_visits : set of str
+        The columns that were read so far, and were empty at every visit in use, and so came from each person's others.
     """
 
     def __init__(self, input_dir: Path, settings: Phenotypes, sessions: Sequence[str] = ()) -> None:
@@ -69,6 +71,7 @@ class PhenotypeTables:
         self.sessions = [session_key(label) for label in sessions]
         self.tables: list[Table] = []
         self.unread: list[str] = []
+        self.from_other_visits: set[str] = set()
         for path in settings.phenotypes or list_table_files(input_dir):
             self._add_file(path)
         self._unrenamed = _rename_columns(self.tables, settings.new_names)
@@ -272,21 +275,56 @@ class PhenotypeTables:
             if position is None:
                 continue
             column_texts = table.cells(position)
-            rows = [self._choose_row(table, rows_of.get(visit.participant, []), visit) for visit in visits]
+            if missing_codes:
+                column_texts = ["" if category(text) in missing_codes else text for text in column_texts]
+            rows = self._choose_rows(column, column_texts, table, rows_of, visits)
             texts = ["" if row is None else column_texts[row] for row in rows]
             lines = [0 if row is None else table.lines[row] for row in rows]
-            if missing_codes:
-                texts = ["" if category(text) in missing_codes else text for text in texts]
             yield _Cells(table, texts, lines)
 
-    def _choose_row(self, table: Table, rows: list[int], visit: Visit) -> int | None:
-        """Choose a visit's row among its participant's rows. A row without a session serves for every session."""
+    def _choose_rows(
+        self, column: str, texts: list[str], table: Table, rows_of: dict[str, list[int]], visits: Sequence[Visit]
+    ) -> list[int | None]:
+        """Choose the row that holds each visit's value. `texts` has the column's text in every row of the table."""
+        persons_rows = [rows_of.get(visit.participant, []) for visit in visits]
+        chosen = [self._choose_row(table, texts, rows, visit) for rows, visit in zip(persons_rows, visits, strict=True)]
+        if any(row is not None and _is_filled(texts[row]) for row in chosen):
+            return chosen
+
+        # A long table may hold what does not change, such as the sex, on the first visit's row alone.
+        filled = [_rows_by_value(texts, rows) for rows in persons_rows]
+        if not any(filled) or any(len(rows) > 1 for rows in filled) or self._count_holders(column) > 1:
+            return chosen
+        self.from_other_visits.add(self.name(column))
+        return [rows[0] if rows else None for rows in filled]
+
+    def _count_holders(self, column: str) -> int:
+        return sum(table.position(column) is not None for table in self.tables)
+
+    def _choose_row(self, table: Table, texts: list[str], rows: list[int], visit: Visit) -> int | None:
+        """Choose a visit's row among its participant's rows.
+
+        A row without a session serves for every session. A visit without a session may have a row for each of several,
+        as long as these do not differ in this column.
+        """
         sessions = [visit.session] if visit.session else self.sessions
         if sessions:
             rows = [row for row in rows if session_key(table.sessions[row]) in (*sessions, "")]
-        if len(rows) > 1:
+        if len(rows) <= 1:
+            return rows[0] if rows else None
+        filled = _rows_by_value(texts, rows)
+        if len(filled) > 1 or len({session_key(table.sessions[row]) for row in rows}) < len(rows):
             raise _duplicate_rows(table, rows)
-        return rows[0] if rows else None
+        return filled[0] if filled else rows[0]
+
+
+def _is_filled(text: str) -> bool:
+    return text.casefold() not in NO_NUMBER
+
+
+def _rows_by_value(texts: Sequence[str], rows: Sequence[int]) -> list[int]:
+    """Keep one row for each different value that some rows hold."""
+    return list({category(texts[row]): row for row in rows if _is_filled(texts[row])}.values())
 
 
 def _rename_columns(tables: Sequence[Table], new_names: Mapping[str, str]) -> list[str]:

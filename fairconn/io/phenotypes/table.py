@@ -22,8 +22,10 @@ ID_COLUMNS = (
     "sub_id",
     "participant",
     "id",
+    "record_id",
+    "eid",
 )
-_SESSION_COLUMNS = ("session_id", "eventname", "session")
+_SESSION_COLUMNS = ("session_id", "eventname", "session", "redcap_event_name")
 # A cell that starts with a space and a letter is the second half of a text that was split at its comma.
 _SPLIT_TEXT = re.compile(r" +[^\W\d]")
 # A comma in these numbers cannot set off thousands: 1,5 and 1,2345 and 0,123.

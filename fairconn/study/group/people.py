@@ -258,10 +258,13 @@ def _check_model_columns(saved: FittedModel, variables: Variables, tables: Pheno
 
 
 def _notes_on_join(roster: Roster) -> list[str]:
+    notes = []
     unscanned = set(roster.spellings) - {visit.participant for visit in roster.visits}
     if unscanned:
-        return [f"{len(unscanned)} people in the phenotype tables have no data here."]
-    return []
+        notes.append(f"{len(unscanned)} people in the phenotype tables have no data here.")
+    for name in sorted(roster.tables.from_other_visits):
+        notes.append(f"{name} is empty at the visits in use, so each person's one value from another visit stands in.")
+    return notes
 
 
 def _notes_on_families(tables: PhenotypeTables, cohort: Cohort, asked: Variables) -> list[str]:

@@ -84,3 +84,27 @@ def test_a_label_is_one_level_in_both_of_unicodes_forms(tmp_path):
     tables = load(tmp_path, f"id,St\u00e4dte\n1,{composed}\n2,{decomposed}\n3,Rome\n")
     assert tables.categories("Sta\u0308dte", VISITS).nunique() == 2
     assert participant_key(composed) == participant_key(decomposed)
+
+
+REDCAP = "record_id,redcap_event_name,sex,iq\n" + "".join(
+    f"{person},screening_arm_1,{sex},\n{person},mri_visit_arm_1,,{iq}\n"
+    for person, sex, iq in [(1, "F", 90), (2, "M", 105), (3, "F", 120)]
+)
+
+
+@pytest.mark.parametrize("session", ["", "mrivisitarm1"])
+def test_a_row_for_each_event_gives_each_persons_one_value(tmp_path, session):
+    tables = load(tmp_path, REDCAP)
+    visits = [Visit(person, session) for person, _ in VISITS]
+
+    assert list(tables.numbers("iq", visits)) == [90, 105, 120]
+    assert list(tables.categories("sex", visits)) == ["F", "M", "F"]
+    assert tables.from_other_visits == ({"sex"} if session else set())
+
+
+def test_events_that_differ_need_a_session_and_a_gap_in_one_stays_a_gap(tmp_path):
+    tables = load(tmp_path, REDCAP.replace("1,screening_arm_1,F,", "1,screening_arm_1,F,95"))
+    with refused("Choose one of screening_arm_1, mri_visit_arm_1 with --session-label"):
+        tables.numbers("iq", VISITS)
+    at_screening = [Visit(person, "screeningarm1") for person, _ in VISITS]
+    np.testing.assert_array_equal(tables.numbers("iq", at_screening), [95, np.nan, np.nan])
