@@ -1,13 +1,16 @@
 """What BIDS says about phenotype tables: where they are, whose session they are, and what their codes mean."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from fairconn.io.files import read_json
+from fairconn.io.files import read_json, read_text
 from fairconn.io.phenotypes.table import Table, read_tables
 from fairconn.io.unreadable import is_listed
 from fairconn.models.spelling import category, fold
 
 PARTICIPANTS_TABLE = "participants.tsv"
+_PARTICIPANT_ID = "participant_id"
+_SESSION_ID = "session_id"
 
 
 def list_table_files(input_dir: Path) -> list[Path]:
@@ -37,6 +40,27 @@ def read_described_tables(path: Path, id_column: str | None) -> list[Table]:
         table.session = session
         table.levels = levels
     return tables
+
+
+def read_sessions_files(input_dir: Path) -> Table | None:
+    """Join every participant's ``sub-X_sessions.tsv`` into one table; None if there are none."""
+    records = []
+    lines = []
+    for path in sorted(input_dir.glob("sub-*/sub-*_sessions.tsv")):
+        if "\t" not in read_text(path):  # it only lists the sessions
+            continue
+        table = read_tables(path, _SESSION_ID)[0]
+        records += [
+            dict(zip(table.header, row, strict=True)) | {_PARTICIPANT_ID: path.parent.name} for row in table.rows
+        ]
+        lines += table.lines
+    if not records:
+        return None
+    header = list(dict.fromkeys([_PARTICIPANT_ID, *(name for record in records for name in record)]))
+    rows: list[Sequence[str]] = [[record.get(name, "") for name in header] for record in records]
+    sidecar = input_dir / "sessions.json"
+    levels = _read_levels(sidecar) if is_listed(sidecar) else {}
+    return Table(str(input_dir / "sub-*/sub-*_sessions.tsv"), header, rows, lines, id_position=0, levels=levels)
 
 
 def _read_levels(sidecar: Path) -> dict[str, dict[str, str]]:

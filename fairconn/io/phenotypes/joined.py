@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.io.phenotypes.bids import PARTICIPANTS_TABLE, list_table_files, read_described_tables
+from fairconn.io.phenotypes.bids import PARTICIPANTS_TABLE, list_table_files, read_described_tables, read_sessions_files
 from fairconn.io.phenotypes.table import Table
 from fairconn.io.phenotypes.values import BLANK, NO_NUMBER, is_number, parse_numbers
 from fairconn.io.unreadable import UnreadableError
@@ -50,7 +50,8 @@ class PhenotypeTables:
     Parameters
     ----------
     input_dir : Path
-        The dataset whose participants.tsv and `phenotype` folder are read, unless the settings name other files.
+        The dataset whose participants.tsv, `phenotype` folder and sessions files are read, unless the settings name
+        other files.
     settings : Phenotypes
         The files, and how to read their cells.
     sessions : sequence of str, optional
@@ -74,6 +75,9 @@ class PhenotypeTables:
         self.from_other_visits: set[str] = set()
         for path in settings.phenotypes or list_table_files(input_dir):
             self._add_file(path)
+        self._sessions_table = None if settings.phenotypes else read_sessions_files(input_dir)
+        if self._sessions_table:
+            self.tables.append(self._sessions_table)
         self._unrenamed = _rename_columns(self.tables, settings.new_names)
         self._rows_by_participant = [_index_rows(table) for table in self.tables]
         self._quality: dict[str, dict[Visit, float]] = {}
@@ -270,6 +274,7 @@ class PhenotypeTables:
         """Yield the visits' cells from each table that has the column. A missing code is made blank."""
         self.name(column)  # refuses a column that no table has
         missing_codes = codes_for(column, self.settings.missing_codes)
+        by_session = self._people_in_sessions_files(column)
         for table, rows_of in zip(self.tables, self._rows_by_participant, strict=True):
             position = table.position(column)
             if position is None:
@@ -279,8 +284,21 @@ class PhenotypeTables:
                 column_texts = ["" if category(text) in missing_codes else text for text in column_texts]
             rows = self._choose_rows(column, column_texts, table, rows_of, visits)
             texts = ["" if row is None else column_texts[row] for row in rows]
+            if Path(table.name).name == PARTICIPANTS_TABLE and by_session:
+                texts = [
+                    "" if visit.participant in by_session else text for visit, text in zip(visits, texts, strict=True)
+                ]
             lines = [0 if row is None else table.lines[row] for row in rows]
             yield _Cells(table, texts, lines)
+
+    def _people_in_sessions_files(self, column: str) -> set[str]:
+        """List those whose sessions file fills a column. It wins over participants.tsv, which holds for enrolment."""
+        table = self._sessions_table
+        position = table.position(column) if table else None
+        if table is None or position is None:
+            return set()
+        cells = zip(table.ids, table.cells(position), strict=True)
+        return {participant_key(label) for label, text in cells if _is_filled(text)}
 
     def _choose_rows(
         self, column: str, texts: list[str], table: Table, rows_of: dict[str, list[int]], visits: Sequence[Visit]

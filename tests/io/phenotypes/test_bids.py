@@ -58,3 +58,21 @@ def test_a_link_to_nothing_is_never_passed_over(tmp_path, name):
     (tmp_path / name).symlink_to("annex/gone")
     with refused(f"{name} is a link to annex/gone"):
         PhenotypeTables(tmp_path, Phenotypes())
+
+
+def test_a_sessions_file_gives_each_scan_its_own_value(tmp_path):
+    (tmp_path / "participants.tsv").write_text("participant_id\tage\tsex\nsub-1\t10\tF\nsub-2\t20\tM\nsub-3\t30\tM\n")
+    files = {
+        "sub-1": "session_id\tage\nses-a\t10.5\nses-b\t13.5\nses-c\tn/a\n",
+        "sub-2": "session_id\nses-a\n",
+        "sub-3": "acq_time\tsession_id\tage\nn/a\tses-a\t31\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}_sessions.tsv").write_text(text)
+    visits = [Visit("1", "a"), Visit("1", "b"), Visit("1", "c"), Visit("2", "a"), Visit("3", "a")]
+
+    tables = PhenotypeTables(tmp_path, Phenotypes())
+
+    np.testing.assert_array_equal(tables.numbers("age", visits), [10.5, 13.5, np.nan, 20, 31])
+    assert list(tables.categories("sex", visits)) == ["F", "F", "F", "M", "M"]
