@@ -78,7 +78,7 @@ def test_small_negative_codes_are_asked_about(values, codes):
 
 @pytest.mark.parametrize(
     "values",
-    [[-1, 1], [-1, 0, 1], range(-3, 4), range(-2, 6), [-5, -3, -1, 1, 3, 5], [-1, -0.5, 0, 2, 9], range(-12, 60)],
+    [[-1, 1], [-1, 0, 1], range(-3, 4), range(-2, 6), [-4, -2, 0, 2, 4], [-1, -0.5, 0, 2, 9], range(-12, 60)],
 )
 def test_a_scale_may_reach_below_zero(values):
     assert list(as_quantity(np.array(values, float), "change", Phenotypes())) == list(values)
