@@ -11,7 +11,6 @@ from fairconn.errors import UsageError
 from fairconn.models.cohort import Cohort
 from fairconn.models.columns import as_category, group_columns, term_columns
 from fairconn.models.fairness.groups import AuditData, Comparison, Confounds, make_comparisons
-from fairconn.models.fairness.permuted import Exchange
 from fairconn.models.fairness.retraining import Retrained, list_populations, retrain, retrained_tables
 from fairconn.models.fairness.tables import Audited, match_samples, matched_mask, preprocessing_table, run_audit
 from fairconn.models.intervals import CROSS_VALIDATED, FIXED_MODEL, Group, accuracy_by_group, levels_of
@@ -25,6 +24,8 @@ from fairconn.settings.group import Audit, Phenotypes, Prediction
 
 # Retraining is counted at a quarter of a fit for each population, since most train on a sample and none permutes.
 _FITS_PER_POPULATION = 0.25
+# No table's column has a name with a space at its start.
+_SESSION = " session"
 
 
 def compare_everybody(cohort: Cohort, settings: Audit) -> list[Comparison]:
@@ -146,13 +147,18 @@ class Auditor:
         to_match = cohort if self.matches_on_confounds else cohort.with_roles(confounds=())
         terms = adjusted_terms(cohort)
         table = cohort.people[term_columns(terms, cohort.people.columns)].reset_index(drop=True)
+        sites = dict.fromkeys(filter(None, [cohort.site_column, *cohort.unasked_confounds]))
+        blocks = cohort.people[list(sites)].reset_index(drop=True)
+        blocks[_SESSION] = cohort.visits.get_level_values("session")
         return AuditData(
             targets=cohort.target_names,
             predictions=self.predictions,
             variables=matching_variables(to_match, self.settings),
             site=cohort.variables.sites,
             confounds=Confounds(terms, table),
-            exchange=Exchange(self.families, cohort.shuffle_kinds, cohort.persons),
+            families=self.families,
+            persons=cohort.persons,
+            blocks=blocks,
             is_predicted=is_predicted(self.accuracy),
             raw=cohort.targets,
         )

@@ -155,8 +155,10 @@ class AuditData:
         Which of those variables is the site, if any.
     confounds : Confounds
         What every test adjusts for.
-    exchange : Exchange
-        The families, and who may change places with whom.
+    families, persons : arrays of shape (n_people,)
+        One integer for each family and for each person, from 0.
+    blocks : DataFrame of shape (n_people, n_columns)
+        The sites and the session, within which the permutations stay.
     is_predicted : boolean array of shape (n_targets,)
         Whether the model predicts each target better than chance. The gaps of the others are no findings.
     raw : array of shape (n_people, n_targets)
@@ -168,14 +170,20 @@ class AuditData:
     variables: pd.DataFrame
     site: str | None
     confounds: Confounds
-    exchange: Exchange
+    families: np.ndarray
+    persons: np.ndarray
+    blocks: pd.DataFrame
     is_predicted: np.ndarray
     raw: np.ndarray
 
-    @property
-    def families(self) -> np.ndarray:
-        """One integer for each person's family, from 0."""
-        return self.exchange.families
+    def exchange(self, comparison: Comparison, rows: np.ndarray) -> Exchange:
+        """Say who of some people may change places. A block that would keep each group to itself does not count."""
+        blocks = self.blocks.drop(columns=list(comparison.columns), errors="ignore").iloc[rows]
+        is_focal = pd.Series(comparison.focal[rows], blocks.index)
+        mixed = [name for name, column in blocks.items() if (is_focal.groupby(column).nunique() > 1).any()]
+        _, families = np.unique(self.families[rows], return_inverse=True)
+        _, persons = np.unique(self.persons[rows], return_inverse=True)
+        return Exchange(families, codes_of(blocks[mixed]), persons)
 
     @cached_property
     def moments(self) -> Moments:

@@ -20,12 +20,6 @@ class Exchange(NamedTuple):
     kinds: np.ndarray
     persons: np.ndarray
 
-    def select(self, rows: np.ndarray) -> "Exchange":
-        """Keep some people, and number their families and persons anew."""
-        _, families = np.unique(self.families[rows], return_inverse=True)
-        _, persons = np.unique(self.persons[rows], return_inverse=True)
-        return Exchange(families, self.kinds[rows], persons)
-
 
 class Regression(NamedTuple):
     """An outcome of shape (n_people,), and the design in which the group's effect on it is estimated."""

@@ -198,7 +198,7 @@ class _AuditTables:
             moments=data.moments.select(target, rows),
             focal=comparison.focal[rows],
             confounds=data.confounds.matrix(rows, without=comparison.columns),
-            exchange=data.exchange.select(rows),
+            exchange=data.exchange(comparison, rows),
         )
 
     def _add_people(self, key: Key, sample: Sample) -> None:

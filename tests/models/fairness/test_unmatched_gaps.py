@@ -142,3 +142,16 @@ def test_one_gap_among_many_targets_is_given_the_permutations_that_it_needs():
 
     assert error_of_first(gap_permutations=2000)["q"] == pytest.approx(60 * 2 / 2001)
     assert error_of_first()["finding"]
+
+
+@pytest.mark.parametrize("role", [{"confounds": ["race"]}, {"sites": "race"}])
+@pytest.mark.parametrize("compare", [("race", "B", "A"), ("race:sex", "B:F", "A:F")])
+def test_groups_that_count_as_sites_can_still_be_compared(role, compare):
+    people = two_groups(5)
+    people["race"] = people["group"].mask(people.index >= 350, "C")
+    predictions = people.assign(observed=3 * people["predicted"] + people["noise"] * (1 + 2 * people["focal"]))
+    predictions = predictions.assign(predicted=3 * people["predicted"]).rename_axis("participant_id").reset_index()
+
+    gaps = audit(predictions[["participant_id", "observed", "predicted"]], people, compare, **role)["fairness"]
+
+    assert gaps.set_index("metric").loc["error", "p"] < 0.002
