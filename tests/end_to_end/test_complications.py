@@ -137,12 +137,12 @@ def test_families_that_span_sites_leave_every_site_to_be_held_out(study, cohort,
 def audit_of(study, cohort, tmp_path):
     """Audit ready-made predictions of `signal`, given as functions of group B's indicator and two draws of noise."""
 
-    def audit_of(make):
+    def audit_of(make, *flags):
         rng = np.random.default_rng(0)
         observed, predicted = make((cohort.people["group"] == "B").to_numpy(), *rng.standard_normal((2, 160)))
         table = cohort.people[["participant_id"]].assign(target="iq", observed=observed, predicted=predicted)
         table.to_csv(tmp_path / "theirs.csv", index=False)
-        folder, printed = study(*COMPARE, "--predictions", tmp_path / "theirs.csv")
+        folder, printed = study(*COMPARE, "--predictions", tmp_path / "theirs.csv", *flags)
         return read_tsv(folder / "fairness.tsv", index_col="metric"), printed, folder
 
     return audit_of
@@ -211,3 +211,28 @@ def test_the_report_gives_no_accuracy_for_a_site_of_under_five(study, cohort, ph
     assert sites.loc["tiny", "r":].isna().all()
     assert sites.drop("tiny").notna().all(axis=None)
     assert f"<td>{sites.loc['site01', 'mae']:.3g}</td>" in (folder / "report.html").read_text()
+
+
+def test_errors_that_are_larger_only_at_the_same_site_are_said_to_be_that(audit_of, cohort, phenotypes):
+    in_b = cohort.people["group"] == "B"
+    is_noisy = (cohort.people.index % 5 == 0) == in_b
+    table = phenotypes(cohort.people.assign(site=np.where(is_noisy, "noisy", "quiet")))
+
+    def make(in_b, signal, noise):
+        return 9 * signal + np.sign(noise) * (1 + 4 * is_noisy + in_b) + 0.1 * noise, 9 * signal
+
+    gaps, printed, _ = audit_of(make, *table, "--confounds", "site")
+
+    focal, reference = gaps.loc["error", ["focal", "reference"]]
+    assert focal < reference
+    assert re.search(
+        r"at the same site, the model's errors in iq are \d+% larger for group B than for group A", printed
+    )
+    assert f"is {focal:.3g} in group B and {reference:.3g} in group A" in printed
+
+
+def test_the_groups_means_never_excuse_a_shift_of_the_other_sign(audit_of):
+    gaps, printed, _ = audit_of(lambda in_b, signal, noise: (2 * signal + 1.5 * in_b + noise, 2 * signal - in_b))
+
+    assert gaps.loc["shift", "finding"]
+    assert "means differ" not in printed

@@ -1,6 +1,6 @@
 """The audit's answers in plain sentences. Each claims what its own test shows, and no more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -43,6 +43,7 @@ _QUESTIONS = {
 
 def found_gaps(results: Results) -> list[str]:
     """Describe each gap that is a finding: those over everybody first, and then the clearest first."""
+    assert results.audit is not None
     fairness = results.table("fairness")
     gaps = fairness[fairness["q"] <= ALPHA]
     if gaps.empty:
@@ -55,12 +56,14 @@ def found_gaps(results: Results) -> list[str]:
     sentences = []
     for row in gaps.to_dict("records"):
         names = group_names(results, row["comparison"])
+        confounds = _beside_the_groups(results.audit.adjusted_for, row["comparison"])
         if row["metric"] == "error":
-            text = _error_sentence(row, names)
+            text = _error_sentence(row, names, confounds)
         elif row["metric"] == "calibration":
-            text = _calibration_sentence(row, names)
+            text = _calibration_sentence(row, names, confounds)
         else:
-            text = _matched_sentence(row, names, _matched_on(results, row))
+            matched_on = _beside_the_groups(results.audit.settings["match_on"], row["comparison"])
+            text = _matched_sentence(row, names, in_words([row["target"], *matched_on]))
         sentences.append(f"{row['comparison']}: {text}")
     return sentences
 
@@ -74,30 +77,46 @@ def _everybody(row: Row) -> str:
     return f"{row['n_focal']} and {row['n_reference']} people"
 
 
-def _error_sentence(row: Row, names: GroupNames) -> str:
+def _error_sentence(row: Row, names: GroupNames, confounds: list[str]) -> str:
+    """Compare the focal group's errors with those that the reference group has at the same confounds."""
     direction = "larger" if row["adjusted_gap"] > 0 else "smaller"
-    share = abs(row["adjusted_gap"]) / row["reference"]
+    at_same_confounds = row["focal"] - row["adjusted_gap"]
+    size = f"{abs(row['adjusted_gap']) / at_same_confounds:.0%} " if at_same_confounds > 0 else ""
+    condition = f"at the same {in_words(confounds)}, " if confounds else ""
     return (
-        f"the model's errors in {row['target']} are {share:.0%} {direction} for group {names.focal} than for group "
-        f"{names.reference}, whose mean absolute error is {show(row['reference'])} in the target's units "
+        f"{condition}the model's errors in {row['target']} are {size}{direction} for group {names.focal} than for "
+        f"group {names.reference} ({_evidence(row, _everybody(row))}). Over everybody, the mean absolute error in the "
+        f"target's units is {show(row['focal'])} in group {names.focal} and {show(row['reference'])} in group "
+        f"{names.reference}."
+    )
+
+
+def _calibration_sentence(row: Row, names: GroupNames, confounds: list[str]) -> str:
+    direction = "higher" if row["adjusted_gap"] > 0 else "lower"
+    return (
+        f"at the same {in_words(['prediction', *confounds])}, {row['target']} is {show(abs(row['adjusted_gap']))} of "
+        f"its units {direction} in group {names.focal} than in group {names.reference} "
         f"({_evidence(row, _everybody(row))})."
     )
 
 
-def _calibration_sentence(row: Row, names: GroupNames) -> str:
-    direction = "higher" if row["adjusted_gap"] > 0 else "lower"
-    return (
-        f"at the same prediction, {row['target']} is {show(abs(row['adjusted_gap']))} of its units {direction} in "
-        f"group {names.focal} than in group {names.reference} ({_evidence(row, _everybody(row))})."
-    )
+def _beside_the_groups(terms: Sequence[str], comparison: str) -> list[str]:
+    """Drop the terms that use a column which defines a comparison's groups, since no test can adjust for those."""
+    title = comparison.partition(": ")[0]
+    group_columns = {title, *title.split(":")}
+    return [term for term in terms if not group_columns & {term, *term.split(":")}]
 
 
-def _matched_on(results: Results, row: Row) -> str:
-    """Name the target and the matching variables, but for the columns that define the groups."""
-    assert results.audit is not None
-    title = row["comparison"].partition(": ")[0]
-    others = [name for name in results.audit.settings["match_on"] if name not in (title, *title.split(":"))]
-    return in_words([row["target"], *others])
+def _follows_from_the_means(row: Row) -> bool:
+    """Tell whether the groups' difference in mean can explain a gap between matched people.
+
+    A calibrated model predicts the group with the higher mean higher, at the same score.
+    """
+    if not row["mean_difference_p"] <= ALPHA or not row["calibration_q"] > ALPHA:
+        return False
+    if row["metric"] == "shift":
+        return bool(row["adjusted_gap"] * row["mean_difference"] > 0)
+    return bool(row["only_matched"])
 
 
 def _matched_sentence(row: Row, names: GroupNames, matched_on: str) -> str:
@@ -114,9 +133,10 @@ def _matched_sentence(row: Row, names: GroupNames, matched_on: str) -> str:
         f"among people matched on {matched_on}, {claim} for group {names.focal} than for group {names.reference} "
         f"({_evidence(row, pairs)})."
     )
-    if (row["only_matched"] or row["metric"] == "shift") and row["mean_difference_p"] <= ALPHA:
+    if _follows_from_the_means(row):
+        verb = "produces" if row["metric"] == "shift" else "can produce"
         text += (
-            f" The groups' means differ by {show(abs(row['mean_difference']))}, and that produces such a gap even in a "
+            f" The groups' means differ by {show(abs(row['mean_difference']))}, and that {verb} such a gap even in a "
             "calibrated model with equal errors."
         )
     if row["imbalanced"]:
