@@ -169,11 +169,13 @@ class Effect(NamedTuple):
         half_width = special.stdtrit(self.freedom, _CRITICAL_QUANTILE) * self.error
         return Interval(self.estimate - half_width, self.estimate + half_width)
 
-    @property
-    def detectable(self) -> np.ndarray:
-        """The smallest effect that this sample finds 80% of the time, at 5%."""
-        t = special.stdtrit(self.freedom, _CRITICAL_QUANTILE) + special.stdtrit(self.freedom, _POWER)
-        return t * self.error
+
+def detectable_effect(error: np.ndarray, freedom: np.ndarray, n_tests: np.ndarray) -> np.ndarray:
+    """Give the smallest effect that is found 80% of the time, if it is the only real one among so many tests.
+
+    The false discovery rate then accepts it at a p of ``ALPHA / n_tests``.
+    """
+    return error * (special.stdtrit(freedom, 1 - ALPHA / 2 / n_tests) + special.stdtrit(freedom, _POWER))
 
 
 class GroupDesign(NamedTuple):

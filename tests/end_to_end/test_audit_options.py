@@ -210,6 +210,7 @@ def test_the_unmatched_tests_have_that_many_permutations(study, people, tmp_path
     # No draw reaches the planted gap, and the test has two tails.
     assert p_of_error(19)[0] == pytest.approx(2 / 20)
     assert p_of_error(39)[0] == pytest.approx(2 / 40)
+    assert "mean absolute error for target beat every permutation, but these were too few" in p_of_error(19)[1]
     p, printed = p_of_error(0)
     assert np.isnan(p)
     assert "no permutations were run, so the gaps in mean absolute error are given without p-values" in printed

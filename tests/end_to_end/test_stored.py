@@ -23,7 +23,7 @@ CHANGED = {
     "accuracy": ["p", "q", "p_inv_nrmsd", "q_inv_nrmsd", "null_r_95", "predictable"],
     "regions": ["p", "q", "p_fwe", "p_inv_nrmsd", "q_inv_nrmsd"],
     "map_summaries": ["value", "ci_low", "ci_high"],
-    "fairness": ["q"],
+    "fairness": ["q", "detectable_gap"],
     "diagnostics": ["calibration_gap", "calibration_ci_low", "calibration_ci_high", "calibration_p", "calibration_q"],
 }
 

@@ -37,8 +37,8 @@ class Gap(NamedTuple):
         confounds, and the observed value and its square.
     ci_low, ci_high, p
         Its 95% interval and p-value; NaN for a matching method whose test is not valid.
-    detectable_gap
-        The smallest adjusted gap that this sample finds 80% of the time.
+    standard_error, freedom
+        Its standard error, and the degrees of freedom of that.
     reason
         For each metric, why it has no gap, or None if it has one.
     """
@@ -50,7 +50,8 @@ class Gap(NamedTuple):
     ci_low: ByMetric
     ci_high: ByMetric
     p: ByMetric
-    detectable_gap: ByMetric
+    standard_error: ByMetric
+    freedom: int
     reason: list[str | None]
 
 
@@ -100,7 +101,8 @@ def measure_gap(sample: Sample, moments: Moments) -> Gap | NotEstimable:
         ci_low=ByMetric(*interval.low),
         ci_high=ByMetric(*interval.high),
         p=ByMetric(*effect.p),
-        detectable_gap=ByMetric(*effect.detectable),
+        standard_error=ByMetric(*effect.error),
+        freedom=effect.freedom,
         reason=["the predictions are constant" if np.isnan(estimate) else None for estimate in effect.estimate],
     )
 

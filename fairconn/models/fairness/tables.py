@@ -20,7 +20,7 @@ from fairconn.models.fairness.unmatched_gaps import (
     measure_mean_difference,
     measure_unmatched_gaps,
 )
-from fairconn.models.inference import ALPHA, draws_to_decide
+from fairconn.models.inference import ALPHA, detectable_effect, draws_to_decide
 from fairconn.models.matching.balance import BALANCED, Balance
 from fairconn.models.moments import Moments
 from fairconn.settings.group import Audit
@@ -44,6 +44,8 @@ _FAIRNESS_COLUMNS = (
     "achieved",
     "target_predicted",
     "is_at_floor",
+    "standard_error",
+    "freedom",
 )
 _CALIBRATION_COLUMNS = {
     "adjusted_gap": "calibration_gap",
@@ -248,8 +250,13 @@ class _AuditTables:
                     gap = gaps[metric]
                     assert not isinstance(gap, NotEstimable)
                     table.loc[row, ["p", "ci_low", "ci_high"]] = [gap.p, gap.ci_low, gap.ci_high]
+                    table.loc[row, "is_at_floor"] = gap.is_at_floor
             table = with_findings(table, ["comparison"])
-        return table.drop(columns="is_at_floor").astype({"n_pairs": "Int64"})
+
+        n_tests = table.groupby("comparison")["q"].transform("count").clip(1)
+        table["detectable_gap"] = detectable_effect(table["standard_error"], table["freedom"], n_tests)
+        table["undecided"] = table["is_at_floor"].astype(bool) & (table["q"] > ALPHA)
+        return table.drop(columns=["is_at_floor", "freedom"]).astype({"n_pairs": "Int64"})
 
     def frames(self, comparisons: Sequence[Comparison]) -> dict[str, pd.DataFrame]:
         """Finish the tables. The false discovery rate is controlled within each comparison."""

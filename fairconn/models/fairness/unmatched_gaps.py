@@ -56,7 +56,8 @@ class UnmatchedGap(NamedTuple):
     ci_low: float
     ci_high: float
     p: float
-    detectable_gap: float
+    standard_error: float
+    freedom: int
     is_at_floor: bool
 
 
@@ -132,6 +133,7 @@ def _as_gap(tested: PermutedEffect, values: np.ndarray, focal: np.ndarray) -> Un
         ci_low=float(tested.interval.low),
         ci_high=float(tested.interval.high),
         p=tested.p,
-        detectable_gap=tested.effect.detectable.item(),
+        standard_error=tested.effect.error.item(),
+        freedom=tested.effect.freedom,
         is_at_floor=tested.is_at_floor,
     )

@@ -160,7 +160,13 @@ def _absent_gaps(gaps: pd.DataFrame) -> Iterator[str]:
         yield f"the model is not shown to predict {targets}, so the gaps there are no findings."
     for metric, question in _QUESTIONS.items():
         rows = gaps[gaps["metric"] == metric]
-        not_significant = rows[rows["q"] > ALPHA]
+        is_undecided = rows["undecided"].eq(True)
+        if is_undecided.any():
+            yield (
+                f"the gap in {METRIC_NAMES[metric]} for {listed(rows['target'][is_undecided], most=5)} beat every "
+                "permutation, but these were too few to decide; raise --gap-permutations."
+            )
+        not_significant = rows[(rows["q"] > ALPHA) & ~is_undecided]
         if not not_significant.empty:
             yield _no_gap_sentence(not_significant, question)
         not_estimable = rows[rows["adjusted_gap"].isna()]

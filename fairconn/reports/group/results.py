@@ -20,7 +20,7 @@ MOST_DETAILS = 240
 # The columns that release 0.1.0 did not write, and that are read as missing where a table lacks them.
 _LATER_COLUMNS = {
     "accuracy": ["r_ci_low", "r_ci_high", "baseline_r2", "total_r2"],
-    "fairness": ["achieved", "target_predicted"],
+    "fairness": ["achieved", "target_predicted", "undecided"],
     "diagnostics": ["mean_difference", "mean_difference_p"],
 }
 

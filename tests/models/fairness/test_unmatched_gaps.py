@@ -155,3 +155,15 @@ def test_groups_that_count_as_sites_can_still_be_compared(role, compare):
     gaps = audit(predictions[["participant_id", "observed", "predicted"]], people, compare, **role)["fairness"]
 
     assert gaps.set_index("metric").loc["error", "p"] < 0.002
+
+
+def test_the_detectable_gap_allows_for_the_number_of_tests():
+    people = two_groups(6)
+    people["observed"] = people["predicted"] + people["noise"]
+
+    error = gaps_of(people).loc["error"]
+
+    critical_t = stats.t.ppf(1 - 0.025 / 5, 129)
+    assert stats.nct.sf(critical_t, 129, error["detectable_gap"] / error["standard_error"]) == pytest.approx(
+        0.8, abs=0.01
+    )
