@@ -4,7 +4,7 @@ Either makes a target look predictable that is not. So a column that is named li
 and one whose values contradict its name is asked about.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,23 +17,27 @@ from fairconn.models.confounds import codes_of, is_categorical
 from fairconn.models.intake import notes_on
 from fairconn.settings.group import NO_FAMILIES, Phenotypes, Variables
 
-_UNKNOWN_SITE = "unknown"
+UNKNOWN_SITE = "not recorded"
 # A family is no larger than this, or than this share of the cohort. A site has this many people on average.
 _LARGEST_FAMILY = 12
 _LARGEST_FAMILY_SHARE = 0.1
 _LEAST_PEOPLE_PER_SITE = 3
 
 
-def suggestive_columns(names: Collection[str], variables: Variables, *, removes_confounds: bool) -> list[str]:
-    """List a table's columns that are named like families or sites, and that the user has neither used nor declined."""
+def suggestive_columns(names: Collection[str], variables: Variables, other_confounds: Sequence[str] = ()) -> list[str]:
+    """List a table's columns that are named like families or sites, and that the user has neither used nor declined.
+
+    A site among `other_confounds`, which are those of a grid, counts as used: the grid asks what it changes.
+    """
     declined = _declined_columns(names, variables)
-    with_roles = {name.casefold() for name in (*variables.targets, *variables.confounds, variables.sites or "")}
+    named = [*variables.targets, *variables.confounds, *other_confounds, variables.sites or ""]
+    with_roles = {name.casefold() for name in named}
     suggestive = []
     for name in names:
         if name.casefold() in with_roles or name in declined:
             continue
         is_family = variables.families is None and is_named_like_a_family(name)
-        if is_family or (removes_confounds and is_named_like_a_site(name)):
+        if is_family or is_named_like_a_site(name):
             suggestive.append(name)
     return suggestive
 
@@ -68,7 +72,7 @@ def with_shown_roles(cohort: Cohort, shown: pd.DataFrame, coding: Phenotypes) ->
     """
     columns = {name: as_category(shown[name], coding).reindex(cohort.people.index) for name in sorted(shown)}
     cohort = _with_families(cohort, [column for name, column in columns.items() if not is_named_like_a_site(name)])
-    sites = [column.fillna(_UNKNOWN_SITE) for name, column in columns.items() if is_named_like_a_site(name)]
+    sites = [column.fillna(UNKNOWN_SITE) for name, column in columns.items() if is_named_like_a_site(name)]
     # The finest comes first, since it makes a coarser one needless.
     for column in sorted(sites, key=pd.Series.nunique, reverse=True):
         cohort = _with_site(cohort, column)
@@ -120,7 +124,7 @@ def _with_site(cohort: Cohort, column: pd.Series) -> Cohort:
     sites = codes_of(column.to_frame())
     plain_confounds = [cohort.people[term] for term in cohort.variables.confounds if term in cohort.people]
     accounted_for = [codes_of(other.to_frame()) for other in plain_confounds if is_categorical(other)]
-    accounted_for += [np.zeros(len(cohort), int), *cohort.folds[:1]]
+    accounted_for.append(np.zeros(len(cohort), int))
     if cohort.sites is not None:
         accounted_for.append(cohort.sites)
     if any(_determines(codes, sites) for codes in accounted_for):

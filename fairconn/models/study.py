@@ -142,7 +142,7 @@ class Study:
         It asks new people only for the confounds that the user named. They get the average effect of any other.
         """
         model = fit_everybody(self.solver, self.features, self.problem, self.targets, self.coding)
-        return model.without_confounds(self.cohort.unasked_confounds)
+        return model.without_confounds([name for name in self.cohort.unasked_confounds if name in self.coding.levels])
 
 
 def site_tables(cohort: Cohort, moments: Moments, families: np.ndarray, inflation: float) -> dict[str, pd.DataFrame]:

@@ -53,7 +53,7 @@ def predict_by_default(
     held_out = people[sites] if sites else None
     sample = make_sample(edges, targets, people[list(confounds)], coding=ANY_VALUES, sites=held_out)
     named = Variables(confounds=tuple(confounds), sites=sites)
-    shown = suggestive_columns(people.columns, named, removes_confounds=True)
+    shown = suggestive_columns(people.columns, named)
     sample = replace(sample, cohort=with_shown_roles(sample.cohort, people[shown], ANY_VALUES))
     study = study_of(sample, "krr", _QUICK | settings)
     return CrossPrediction(study, study.predict_block(Block(0, 1), explain=False), sample.ids, ANY_VALUES)

@@ -236,3 +236,18 @@ def test_the_groups_means_never_excuse_a_shift_of_the_other_sign(audit_of):
 
     assert gaps.loc["shift", "finding"]
     assert "means differ" not in printed
+
+
+def test_a_grid_that_compares_with_and_without_the_site_does_so(study, tmp_path):
+    keys = 'targets = ["noise"]\nrepeats = 1\n[grid]\nconfounds = { none = [], adjusted = ["site"] }\n'
+    (tmp_path / "grid.toml").write_text(keys)
+
+    folder, printed = study("--config", tmp_path / "grid.toml")
+
+    assert abs(read_tsv(folder / "grid.tsv")["mae"].diff().iloc[1]) > 0.1
+    assert "site as a confound" not in printed
+
+
+def test_the_audit_adjusts_for_a_shown_site_where_the_model_removes_no_confound(study):
+    folder, _ = study("--confounds", "age", "--deconfound", "none", "--save-model", *COMPARE, plain=False)
+    assert "regressed on the group and on age and site" in (folder / "report.html").read_text()

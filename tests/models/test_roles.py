@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from fairconn.errors import InputError
+from fairconn.models.fairness.auditing import compare_everybody
 from fairconn.models.intake import make_cohort
 from fairconn.models.roles import suggestive_columns, with_shown_roles
-from fairconn.settings.group import Phenotypes, Variables
+from fairconn.settings.group import Audit, Phenotypes, Variables
 
 ROWS = np.arange(120)
 TWINS = ROWS // 2
@@ -17,7 +18,7 @@ SITES = ROWS // 30
 def cohort_of(columns, **roles):
     table = pd.DataFrame({"score": np.sin(ROWS), **columns})
     variables = Variables(targets=("score",), **roles)
-    shown = suggestive_columns(table.columns, variables, removes_confounds=True)
+    shown = suggestive_columns(table.columns, variables)
     return with_shown_roles(make_cohort(table, variables, Phenotypes()), table[shown], Phenotypes())
 
 
@@ -47,7 +48,6 @@ def test_other_columns_are_left_alone(name):
         ({"site": np.ones(120)}, {}),
         ({"site": SITES, "hospital": SITES + 5}, {"sites": "hospital"}),
         ({"site": SITES, "ward": (ROWS // 10).astype(str)}, {"confounds": ("ward",)}),
-        ({"site": SITES, "fold": SITES}, {"fold_columns": ("fold",)}),
     ],
 )
 def test_a_column_that_adds_nothing_is_not_used(columns, roles):
@@ -62,7 +62,13 @@ def test_the_widest_families_and_the_finest_sites_serve_for_all():
 def test_nobody_is_dropped_for_lacking_a_site_that_was_not_asked_for():
     cohort = cohort_of({"site": np.where(ROWS < 7, np.nan, SITES)})
     assert len(cohort) == 120
-    assert (cohort.confounds["site"] == "unknown").sum() == 7
+    assert (cohort.confounds["site"] == "not recorded").sum() == 7
+    comparisons = compare_everybody(cohort, Audit(compare=[("site", "each", "others")]))
+    assert [(each.focal | each.reference).sum() for each in comparisons] == [113] * 4
+
+
+def test_a_site_is_a_confound_also_where_ones_own_folds_hold_it_out():
+    assert cohort_of({"site": SITES, "fold": SITES}, fold_columns=("fold",)).unasked == ("site",)
 
 
 @pytest.mark.parametrize(

@@ -324,7 +324,7 @@ def _audit_table(
     people = align(people, ids, "people", by_position=False)
     roles = replace(roles, targets=tuple(targets))
     cohort = make_cohort(people, roles, coding, fits_models=False)
-    shown = suggestive_columns(people.columns, roles, removes_confounds=True)
+    shown = suggestive_columns(people.columns, roles)
     cohort = _add_audit_columns(with_shown_roles(cohort, people[shown], coding), people, settings, coding)
     warn_about(cohort)
     located = locate_predictions(rows, cohort, targets)

@@ -17,6 +17,7 @@ from fairconn.models.intervals import CROSS_VALIDATED, FIXED_MODEL, Group, accur
 from fairconn.models.prediction.accuracy import is_predicted
 from fairconn.models.prediction.applied import refit_confounds
 from fairconn.models.prediction.solution import Solver
+from fairconn.models.roles import UNKNOWN_SITE
 from fairconn.models.size import Block, StudySize
 from fairconn.models.spelling import find_level
 from fairconn.models.study import Study, divide_splits
@@ -34,7 +35,7 @@ def compare_everybody(cohort: Cohort, settings: Audit) -> list[Comparison]:
     for grouping, focal, reference in settings.compare:
         names = group_columns([(grouping, focal, reference)], cohort.everybody.columns)
         groups = pd.DataFrame({name: as_category(cohort.everybody[name], Phenotypes()) for name in names})
-        groups = groups.reset_index(drop=True)
+        groups = groups.mask(groups.eq(UNKNOWN_SITE) & groups.columns.isin(cohort.unasked)).reset_index(drop=True)
 
         def spell(name: str, typed: str, groups: pd.DataFrame = groups) -> str:
             return find_level(typed, groups[name].dropna().unique(), cohort.level_labels.get(name, {}))

@@ -186,8 +186,7 @@ def _read_cohort(
         fits_models=not is_ready_made,
         asks_about_codes=learned is None,
     )
-    removes_confounds = settings.prediction.deconfound != "none"
-    shown = suggestive_columns(tables.columns, variables, removes_confounds=removes_confounds)
+    shown = suggestive_columns(tables.columns, variables, other_confounds)
     cohort = with_shown_roles(cohort, roster.table({name: _read_shown(name, roster) for name in shown}), coding)
 
     matched_on = columns_of_terms(settings.audit.match_on, tables.has) if settings.audit.compare else []
