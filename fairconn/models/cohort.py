@@ -155,6 +155,15 @@ class Cohort:
         candidates = candidates or [name for name in categories if n_levels[name] > 2]
         return max(reversed(candidates), key=n_levels.__getitem__, default=None)
 
+    @property
+    def held_out_sites(self) -> np.ndarray | None:
+        """A code for each row's site, where `sites` or some of the user's own folds hold out whole sites."""
+        if self.sites is not None or self.site_column is None:
+            return self.sites
+        sites = codes_of(self.people[[self.site_column]])
+        keeps_sites_whole = [pd.Series(folds).groupby(sites).nunique().max() == 1 for folds in self.folds]
+        return sites if any(keeps_sites_whole) else None
+
     @cached_property
     def shuffle_columns(self) -> list[str]:
         """The columns within which permutations stay: the sites, and those that the user names."""

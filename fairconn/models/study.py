@@ -14,7 +14,7 @@ from fairconn.models.design import Relations, check_training_sets, draw_splits
 from fairconn.models.inference import Interval, draws_to_decide
 from fairconn.models.intervals import CROSS_VALIDATED, accuracy_by_group, levels_of, r_intervals
 from fairconn.models.moments import Moments, person_moments
-from fairconn.models.prediction.accuracy import accuracy_table, explained_variance, fold_columns
+from fairconn.models.prediction.accuracy import Summary, accuracy_table, explained_variance, fold_columns
 from fairconn.models.prediction.features import Features, count_regions
 from fairconn.models.prediction.fitted import FittedModel, fit_everybody
 from fairconn.models.prediction.fitting import count_draws
@@ -124,10 +124,7 @@ class Study:
             tests.store(undecided, longer.tests())
 
         summary = results.summary(self.problem.task, self.splits)
-        # Where the signal is weak, pooling reads low. So the interval reaches around the r within the folds too.
-        pooled = r_intervals(summary.pooled.r, moments, self.relations.families, CROSS_VALIDATED)
-        within_folds = r_intervals(summary.within_folds.r, moments, self.relations.families, CROSS_VALIDATED)
-        interval = Interval(pooled.low, np.fmax(pooled.high, within_folds.high))
+        interval = self._r_interval(summary, moments)
         counts = (~np.isnan(self.cohort.targets)).sum(axis=0)
         raw = self.cohort.targets[np.concatenate([split.test for split in self.splits])]
         return accuracy_table(self.targets, counts, summary.pooled, interval, tests).assign(
@@ -135,6 +132,20 @@ class Study:
             **fold_columns(summary.within_folds.r, summary.fold_mean),
             **results.tuning_columns(),
         )
+
+    def _r_interval(self, summary: Summary, moments: Moments) -> Interval:
+        """Give each target's interval of r, which reaches as far as any of up to three do."""
+        families = self.relations.families
+        pooled = r_intervals(summary.pooled.r, moments, families, CROSS_VALIDATED)
+        # Where the signal is weak, pooling reads low.
+        within_folds = r_intervals(summary.within_folds.r, moments, families, CROSS_VALIDATED)
+        interval = Interval(pooled.low, np.fmax(pooled.high, within_folds.high))
+        sites = self.cohort.held_out_sites
+        if sites is None:
+            return interval
+        # The means of a few held-out sites can line up with their predictions by chance.
+        by_site = r_intervals(summary.pooled.r, moments, sites, CROSS_VALIDATED)
+        return Interval(np.fmin(interval.low, by_site.low), np.fmax(interval.high, by_site.high))
 
     def fit_everybody(self) -> FittedModel:
         """Fit one model on all the people, for use on others.

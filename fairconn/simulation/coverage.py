@@ -5,13 +5,14 @@ rest of the population, which gives the true accuracy.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairconn.models.intervals import CROSS_VALIDATED, Group, accuracy_by_group
 from fairconn.models.prediction.metrics import Scores, score
-from fairconn.simulation.complications import Scenario, apply_by_default
+from fairconn.simulation.complications import N_PEOPLE, Scenario, apply_by_default
 from fairconn.simulation.outcomes import N_TARGETS, Measure, outcomes, predict_by_default
 from fairconn.simulation.population import Population
 
@@ -70,6 +71,18 @@ def _coverage(population: Population, rng: np.random.Generator, *, n_people: int
     )
 
 
+def _held_out_sites(population: Population, rng: np.random.Generator) -> pd.DataFrame:
+    """Check the interval of r where sites are held out, and the targets follow nothing but those. The truth is 0."""
+    cohort = population.draw(N_PEOPLE, rng)
+    if len(np.unique(cohort.sites)) < 2:
+        return outcomes(Measure.COVERAGE, "r", [])
+    targets = cohort.site_effects(rng, N_TARGETS) + cohort.noise(rng, N_TARGETS)
+    options: dict[str, Any] = {"sites": "site", "repeats": 1, "permutations": 0}
+    accuracy = predict_by_default(cohort.edges, targets, cohort.table(), **options).accuracy
+    return outcomes(Measure.COVERAGE, "r", _covers(accuracy, "r", np.zeros(N_TARGETS)))
+
+
 SCENARIOS: dict[str, Scenario] = {
     f"intervals, {n_people:,} people": partial(_coverage, n_people=n_people) for n_people in (40, 100, 300, 1000)
 }
+SCENARIOS["intervals, held-out sites"] = _held_out_sites

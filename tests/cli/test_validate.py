@@ -27,7 +27,9 @@ def test_it_runs_on_a_users_own_cohort(dataset, tmp_path):
     rates = read_tsv(tmp_path / "complications.tsv")
     assert set(rates["connectomes"]) == {"your cohort"}
     # The intervals need more new people than this cohort has.
-    assert set(rates["scenario"]) == {name for name in SCENARIOS if not name.startswith("intervals")}
+    assert set(rates["scenario"]) == {
+        name for name in SCENARIOS if not name.endswith("0 people") or name == "40 people"
+    }
 
 
 def test_a_cohorts_flags_are_refused_without_one(tmp_path, capsys):

@@ -186,3 +186,16 @@ def test_units_level_names_and_row_order_change_no_conclusion(
 
     for found, table in zip(conclude(edges[order], changed.iloc[order]), expected, strict=True):
         pd.testing.assert_frame_equal(found, table, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("design", ["sites", "own_folds"])
+def test_the_interval_allows_for_held_out_sites_whose_means_line_up_by_chance(design):
+    rng = np.random.default_rng(0)
+    site = np.arange(300) // 50
+    edges = rng.standard_normal((6, 40))[site] + rng.standard_normal((300, 40))
+    targets = rng.standard_normal((6, 40))[site] + rng.standard_normal((300, 40))
+    options = {"sites": site} if design == "sites" else {"own_folds": site, "confounds": {"site": site.astype(str)}}
+
+    accuracy = cross_predict(edges, targets, permutations=0, **options).accuracy
+
+    assert ((accuracy["r_ci_low"] < 0) & (accuracy["r_ci_high"] > 0)).mean() >= 0.9
