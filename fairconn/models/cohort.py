@@ -101,6 +101,11 @@ class Cohort:
         return [name for name in self.unasked if name in self.variables.confounds]
 
     @property
+    def adjusted_terms(self) -> list[str]:
+        """What a test of fixed predictions adjusts for: the confounds, and the site that `sites` names."""
+        return list(dict.fromkeys(filter(None, [*self.variables.confounds, self.variables.sites])))
+
+    @property
     def constant_confounds(self) -> list[str]:
         """The confound terms whose columns have one value for everybody, so that they take nothing out."""
         is_constant = self.confounds.nunique() == 1

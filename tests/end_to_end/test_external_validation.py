@@ -143,3 +143,33 @@ def test_two_columns_can_swap_their_names(study):
     swapped, _ = study("--targets", "noise", "--rename", "signal=noise", "noise=signal")
     plain, _ = study("--targets", "signal")
     assert read_tsv(swapped / "accuracy.tsv")["r"].item() == read_tsv(plain / "accuracy.tsv")["r"].item()
+
+
+def test_a_site_that_is_named_under_sites_is_taken_out_of_r_too(study, people, table, model):
+    flags = *model, *table(people[NEW]), "--families", "family"
+    as_sites, printed = study(*flags, "--sites", "site", plain=False)
+    as_confound, _ = study(*flags, plain=False)
+
+    assert (as_sites / "accuracy.tsv").read_text() == (as_confound / "accuracy.tsv").read_text()
+    baseline = read_tsv(as_sites / "accuracy.tsv")["baseline_r2"][0]
+    assert f"Its confounds alone give R^2 = {baseline:.2f}" in printed
+
+
+def test_an_audit_sizes_its_gaps_against_the_cod_that_is_reported(study, people, table, model):
+    offset = people[NEW].assign(signal=people["signal"] + 30)
+    folder, _ = study(*model, *table(offset), "--targets", "signal", "--compare", "group", "B", "A")
+
+    achieved = read_tsv(folder / "fairness.tsv", index_col="metric").loc["pcod", "achieved"]
+    assert achieved == pytest.approx(read_tsv(folder / "accuracy.tsv")["pcod"].item())
+
+
+def test_the_same_scan_is_recognised_though_it_lacks_regions(study, cohort, people, table, connectomes):
+    matrices = cohort.matrices()
+    matrices[80:90, :4] = matrices[80:90, :, :4] = np.nan
+    matrices[NEW] *= 0.8
+    files = connectomes(matrices)
+    saved, _ = study(*files, *table(people[TRAINING]), "--targets", "signal", "--save-model")
+
+    _, printed = study(*files, *table(people[80:]), "--apply-model", saved / "model.npz")
+
+    assert "10 were in the saved model's training set" in printed

@@ -15,7 +15,6 @@ from fairconn.models.fairness.retraining import Retrained, list_populations, ret
 from fairconn.models.fairness.tables import Audited, match_samples, matched_mask, preprocessing_table, run_audit
 from fairconn.models.intervals import CROSS_VALIDATED, FIXED_MODEL, Group, accuracy_by_group, levels_of
 from fairconn.models.prediction.accuracy import is_predicted
-from fairconn.models.prediction.applied import refit_confounds
 from fairconn.models.prediction.solution import Solver
 from fairconn.models.roles import UNKNOWN_SITE
 from fairconn.models.size import Block, StudySize
@@ -62,11 +61,6 @@ def compare_preprocessing(cohort: Cohort, settings: Audit) -> pd.DataFrame:
 def matching_variables(cohort: Cohort, settings: Audit) -> pd.DataFrame:
     """Give what the groups are matched on beside the target, for those who take part."""
     return cohort.people[cohort.matching_columns(settings)].reset_index(drop=True)
-
-
-def adjusted_terms(cohort: Cohort) -> list[str]:
-    """List what every test adjusts for: the confounds, and the held-out site."""
-    return list(dict.fromkeys(filter(None, [*cohort.variables.confounds, cohort.variables.sites])))
 
 
 def check_retraining(settings: Audit, solver: Solver | None, prediction: Prediction) -> None:
@@ -146,7 +140,7 @@ class Auditor:
     def _data(self) -> AuditData:
         cohort = self.cohort
         to_match = cohort if self.matches_on_confounds else cohort.with_roles(confounds=())
-        terms = adjusted_terms(cohort)
+        terms = cohort.adjusted_terms
         table = cohort.people[term_columns(terms, cohort.people.columns)].reset_index(drop=True)
         sites = dict.fromkeys(filter(None, [cohort.site_column, *cohort.unasked_confounds]))
         blocks = cohort.people[list(sites)].reset_index(drop=True)
@@ -162,6 +156,7 @@ class Auditor:
             blocks=blocks,
             is_predicted=is_predicted(self.accuracy),
             raw=cohort.targets,
+            is_saved_model=self.is_saved_model,
         )
 
     @cached_property
@@ -188,13 +183,8 @@ class Auditor:
                 groups.setdefault((group.column, group.name), group)
 
         data = self._data
-        if not self.is_saved_model:
-            return accuracy_by_group(groups.values(), data.targets, data.moments, self.families, CROSS_VALIDATED)
-        confounds = Confounds(list(self.cohort.variables.confounds), data.confounds.table)
-        everybody = np.arange(len(self.cohort))
-        design = np.column_stack([np.ones(len(everybody)), confounds.matrix(everybody, without=())])
-        moments = refit_confounds(data.moments, design)
-        return accuracy_by_group(groups.values(), data.targets, moments, self.families, FIXED_MODEL)
+        inflation = FIXED_MODEL if self.is_saved_model else CROSS_VALIDATED
+        return accuracy_by_group(groups.values(), data.targets, data.accuracy_moments, self.families, inflation)
 
     def matched(self) -> np.ndarray:
         """Say who is matched, as a boolean array of shape (n_comparisons, n_people, n_targets)."""

@@ -17,6 +17,7 @@ from fairconn.models.matching import MATCHERS
 from fairconn.models.matching.balance import Balance, measure_balance
 from fairconn.models.matching.base import NOT_TESTED, Matched, Pool
 from fairconn.models.moments import Moments, person_moments
+from fairconn.models.prediction.applied import refit_confounds
 from fairconn.settings.group import Audit
 
 # In place of the focal group: every level in turn. In place of the reference group: everybody else.
@@ -163,6 +164,8 @@ class AuditData:
         Whether the model predicts each target better than chance. The gaps of the others are no findings.
     raw : array of shape (n_people, n_targets)
         The targets before deconfounding. A target that only the predictions table knows is NaN throughout.
+    is_saved_model : bool
+        Whether the predictions are those of a model that was fitted on another cohort.
     """
 
     targets: list[str]
@@ -175,6 +178,7 @@ class AuditData:
     blocks: pd.DataFrame
     is_predicted: np.ndarray
     raw: np.ndarray
+    is_saved_model: bool = False
 
     def exchange(self, comparison: Comparison, rows: np.ndarray) -> Exchange:
         """Say who of some people may change places. A block that would keep each group to itself does not count."""
@@ -190,6 +194,15 @@ class AuditData:
         """The predictions' moments, of shape (n_targets, n_people)."""
         n_people, n_targets = self.raw.shape
         return person_moments(self.predictions, n_people=n_people, n_targets=n_targets)
+
+    @cached_property
+    def accuracy_moments(self) -> Moments:
+        """The moments of the accuracy beside the gaps. A saved model's are beyond this cohort's own confounds."""
+        if not self.is_saved_model:
+            return self.moments
+        everybody = np.arange(len(self.raw))
+        design = np.column_stack([np.ones(len(everybody)), self.confounds.matrix(everybody, without=())])
+        return refit_confounds(self.moments, design)
 
     def folds(self, target: int) -> np.ndarray:
         """Give each person's test fold for one target, as (n_repeats, n_people), or `NOT_TESTED`."""

@@ -155,7 +155,7 @@ class _AuditTables:
         moments = self.data.moments.select(target, sample.rows)
         gap = measure_gap(sample, moments)
         both_groups = self._both_groups(matcher.comparison, target)
-        achieved = _achieved(self.data.moments.select(target, self.data.moments.tested[target]))
+        achieved = _achieved(self.data.accuracy_moments.select(target, self.data.moments.tested[target]))
         swaps = None
         gap_of_constant: object = np.nan
         if not isinstance(gap, NotEstimable):

@@ -67,7 +67,7 @@ class Sketches:
         about_own_mean = _sum_bins(features, self.bins)
         n_bins = about_own_mean.shape[1]
         sketched = _as_signs(np.unpackbits(self.bits, axis=1, count=n_bins))
-        about_their_mean = about_own_mean + (features.edge_means - edge_means) @ _binning(self.bins)
+        about_their_mean = _sum_bins(features, self.bins, shift=features.edge_means - edge_means)
         # The product of two rows of signs is the number of bits that agree, less the number that differ.
         products = _as_signs(about_their_mean > 0) @ sketched.T
         is_seen = products.max(axis=1) >= (2 * _SAME_SCAN_SHARE - 1) * n_bins
@@ -86,12 +86,15 @@ def _binning(bins: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((np.sign(bins).astype(np.float32), (np.arange(len(bins)), np.abs(bins) - 1)))
 
 
-def _sum_bins(features: Features, bins: np.ndarray) -> np.ndarray:
-    """Add up each person's centred edges in each bin, a block of edges at a time."""
+def _sum_bins(features: Features, bins: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
+    """Add up each person's centred edges in each bin, after adding any (n_edges,) `shift` to those that they have."""
     binning = _binning(bins)
     sums = np.zeros((len(features.edges), binning.shape[1]))
     for block in edge_blocks(*features.edges.shape):
-        sums += features.edges[:, block] @ binning[block]
+        edges = features.edges[:, block]
+        if shift is not None:
+            edges = np.where(edges == 0, 0, edges + shift[block])  # a missing edge was filled with the mean
+        sums += edges @ binning[block]
     return sums
 
 

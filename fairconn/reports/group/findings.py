@@ -141,6 +141,8 @@ def _target_sentence(row: Row, deconfounded: bool) -> str:
             f" In the target's own units, the saved model has R^2 = {row['total_r2']:.2f} and a slope of "
             f"{row['slope']:.2f}, and it predicts {show(abs(row['bias']))} too {direction} on average."
         )
+        if deconfounded:
+            text += f" Its confounds alone give R^2 = {row['baseline_r2']:.2f}."
     elif deconfounded and pd.notna(row["total_r2"]):
         text += (
             f" R^2 is {row['baseline_r2']:.2f} from the confounds alone, and {row['total_r2']:.2f} with connectivity."

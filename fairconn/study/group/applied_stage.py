@@ -17,7 +17,7 @@ from fairconn.models.intervals import FIXED_MODEL
 from fairconn.models.moments import Moments
 from fairconn.models.prediction.applied import SEEN_IN_TRAINING, find_seen, refit_confounds, score_applied
 from fairconn.models.prediction.correspondence import check_correspondence
-from fairconn.models.prediction.features import edge_numbers, prepare_features
+from fairconn.models.prediction.features import Features, edge_numbers, prepare_features
 from fairconn.models.prediction.fitted import FittedModel
 from fairconn.models.study import Study, check_targets, learn_coding, prepare_study, site_tables
 from fairconn.study.group.edges import find_rows
@@ -35,9 +35,8 @@ def write_applied(store: StudyStore, model_file: Path, folder: Path) -> None:
     study = store.study()
     lookalikes = store.settings.prediction.lookalikes == "related"
     is_seen = find_seen(model, features, study.relations.known_families, lookalikes=lookalikes)
-    if is_seen.any():
-        edges = edges[~is_seen]
-        study = _without_the_seen(study, is_seen, edges)
+    edges = edges[~is_seen]
+    study = _study_of_the_others(study, is_seen, prepare_features(edges) if is_seen.any() and len(edges) else features)
 
     cohort = study.cohort
     columns = [model.targets.index(find_column(name, model.targets)) for name in study.targets]
@@ -71,19 +70,23 @@ def _column(cohort: Cohort, name: str) -> pd.Series:
     return cohort.people[find_column(name, cohort.people.columns)]
 
 
-def _without_the_seen(study: Study, is_seen: np.ndarray, edges: np.ndarray) -> Study:
-    """Prepare the study anew for the others, whose edges are given."""
-    cohort = study.cohort.without(is_seen, SEEN_IN_TRAINING)
+def _study_of_the_others(study: Study, is_seen: np.ndarray, features: Features) -> Study:
+    """Prepare the study of those whom the model has not seen, whose features are given.
+
+    Nothing is trained, so no site is held out. The test adjusts for the site as for any confound.
+    """
+    cohort = study.cohort.without(is_seen, SEEN_IN_TRAINING).with_roles(confounds=tuple(study.cohort.adjusted_terms))
     settings = study.problem.settings
     try:
         check_targets(cohort, learn_coding(cohort, settings) if len(cohort) else study.coding, n_folds=2)
     except InputError as error:
+        if not is_seen.any():
+            raise
         raise InputError(
             f"{is_seen.sum()} of these {len(is_seen)} people {SEEN_IN_TRAINING}. A model flatters those, so test it on "
             f"another cohort. Without them, {error.message}"
         ) from None
-    features = prepare_features(edges)
-    relations = relate(cohort, compare_scans(cohort, features, settings))
+    relations = replace(relate(cohort, compare_scans(cohort, features, settings)), sites=None)
     return prepare_study(cohort, features, relations, study.solver, settings, splits=[])
 
 

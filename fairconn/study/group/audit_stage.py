@@ -20,7 +20,6 @@ from fairconn.io.predictions import read_own_predictions
 from fairconn.models.cohort import Cohort
 from fairconn.models.fairness.auditing import (
     Auditor,
-    adjusted_terms,
     compare_participants,
     divide_retraining,
     retrain_block,
@@ -84,7 +83,7 @@ def write_audit(cohort: Cohort, predictions: AnalysisFolder, settings: Audit, fo
         key=keys.audit_key(cohort, prediction_key, auditor.settings),
         settings=auditor.settings.record() | {"match_on": cohort.matching_columns(auditor.settings)},
         labels={comparison.name: comparison.labels for comparison in auditor.comparisons},
-        adjusted_for=adjusted_terms(cohort),
+        adjusted_for=cohort.adjusted_terms,
     )
     AnalysisFolder(folder).write_stage(record, auditor.tables())
     return auditor.matched()
