@@ -7,7 +7,7 @@ TABLES = {
     "people": "Everybody who was scanned, and whether the analysis includes them.",
     "predictions": "Each person's held-out predictions: beyond the confounds, and in the target's own units.",
     "accuracy": "Whole-brain accuracy of each target, pooled over a repeat's folds and averaged over the repeats.",
-    "site_accuracy": "Each site's accuracy, with 95% intervals. A site of under five people has none.",
+    "site_accuracy": "Each site's accuracy, with 95% intervals. A site of under five families has none.",
     "group_accuracy": "Each compared group's and each site's accuracy, with 95% intervals, without any matching.",
     "regions": "Accuracy from each region's edges alone, in atlas order.",
     "region_patterns": "Mean weights and Haufe patterns of each region's edges.",
@@ -94,6 +94,7 @@ _COLUMNS = {
     "largest_smd": "The largest standardised difference after matching.",
     "imbalanced": "largest_smd > 0.1.",
     "calibration_gap": "The adjusted gap of the metric calibration in fairness.tsv.",
+    "fewest_people": "The people in the smaller group, each counted once however many sessions they have.",
     "change": "adjusted_gap less that of the first strength or share.",
     "reason": "Why the row has no estimate, or the person is left out.",
 }

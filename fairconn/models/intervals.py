@@ -120,7 +120,7 @@ def accuracy_by_group(
 
 def _describe(moments: Moments, families: np.ndarray, inflation: float) -> list[float]:
     """Give r and then the mean absolute error, each with the ends of its interval."""
-    if len(families) < LEAST_DESCRIBED:
+    if len(np.unique(families)) < LEAST_DESCRIBED:  # one person's sessions are one family
         return [np.nan] * 6
     pooled = moments.mean(np.ones(len(families)))
     r = float(pooled.correlation)

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
+from fairconn.models.fairness.groups import make_comparisons
+from fairconn.models.fairness.tables import preprocessing_table
 from tests.helpers import read_tsv, run
 
 COMPARE = ("--compare", "group", "B", "A")
@@ -251,3 +253,20 @@ def test_a_grid_that_compares_with_and_without_the_site_does_so(study, tmp_path)
 def test_the_audit_adjusts_for_a_shown_site_where_the_model_removes_no_confound(study):
     folder, _ = study("--confounds", "age", "--deconfound", "none", "--save-model", *COMPARE, plain=False)
     assert "regressed on the group and on age and site" in (folder / "report.html").read_text()
+
+
+def test_two_people_with_three_sessions_each_are_still_under_five(study, cohort, phenotypes, tmp_path):
+    people = cohort.people.copy()
+    people.loc[:1, "group"] = "C"
+    visits = people[["participant_id", "signal"]].merge(pd.DataFrame({"session": [1, 2, 3]}), how="cross")
+    noise = np.random.default_rng(0).standard_normal(len(visits))
+    visits.assign(observed=visits["signal"], predicted=visits["signal"] + noise).to_csv(tmp_path / "theirs.csv")
+
+    folder, _ = study(*phenotypes(people), "--predictions", tmp_path / "theirs.csv", "--compare", "group", "C", "A")
+
+    by_group = read_tsv(folder / "group_accuracy.tsv", index_col="group")
+    assert by_group.loc["C", "n"] == 6
+    assert by_group.loc["C", "r":].isna().all()
+    groups = make_comparisons(pd.DataFrame({"group": list("CCCCCCAAAAA")}), "C", "A")
+    motion = pd.DataFrame({"mean_fd": np.arange(11.0)})
+    assert preprocessing_table(motion, groups, np.array([0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6]))["fewest_people"].item() == 2

@@ -55,7 +55,8 @@ def compare_participants(cohort: Cohort, settings: Audit) -> list[Comparison]:
 
 def compare_preprocessing(cohort: Cohort, settings: Audit) -> pd.DataFrame:
     """Tabulate exclusion, time kept and motion by group. The table is empty where the cohort has no such measures."""
-    return preprocessing_table(cohort.quality, compare_everybody(cohort, settings))
+    persons = cohort.everybodys_ids["participant_id"].to_numpy()
+    return preprocessing_table(cohort.quality, compare_everybody(cohort, settings), persons)
 
 
 def matching_variables(cohort: Cohort, settings: Audit) -> pd.DataFrame:

@@ -296,7 +296,7 @@ def _achieved(people: Moments) -> dict[str, float]:
     }
 
 
-def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]) -> pd.DataFrame:
+def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison], persons: np.ndarray) -> pd.DataFrame:
     """Describe exclusion, time kept and motion in each group, over everybody who was scanned. Nothing is tested.
 
     Parameters
@@ -304,6 +304,8 @@ def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]
     quality : DataFrame of shape (n_scanned, n_measures)
     comparisons : sequence of Comparison
         Over the same people.
+    persons : array of shape (n_scanned,)
+        What one person's sessions share.
 
     Returns
     -------
@@ -311,6 +313,7 @@ def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]
         For each comparison and measure, the groups' sizes and means, and their standardised mean difference.
     """
     rows = []
+    fewest_people = []
     for comparison in comparisons:
         for measure, column in quality.items():
             focal = column[comparison.focal].dropna().astype(float)
@@ -318,4 +321,6 @@ def preprocessing_table(quality: pd.DataFrame, comparisons: Sequence[Comparison]
             pooled_sd = np.sqrt((focal.var() + reference.var()) / 2)
             smd = (focal.mean() - reference.mean()) / pooled_sd if pooled_sd > 0 else np.nan
             rows.append((comparison.name, measure, len(focal), len(reference), focal.mean(), reference.mean(), smd))
-    return pd.DataFrame(rows, columns=list(_PREPROCESSING_COLUMNS))
+            measured = column.notna().to_numpy()
+            fewest_people.append(min(len(set(persons[measured & group.members])) for group in comparison.groups))
+    return pd.DataFrame(rows, columns=list(_PREPROCESSING_COLUMNS)).assign(fewest_people=fewest_people)

@@ -65,7 +65,7 @@ def groups_section(results: Results) -> Iterator[Block]:
         return
     caption = (
         "r and the mean absolute error (mae, in the target's units), with 95% intervals. Nothing is matched or tested "
-        f"here. No accuracy is shown for under {LEAST_DESCRIBED} people."
+        f"here. No accuracy is shown for under {LEAST_DESCRIBED} people or families."
     )
     tables = {}
     for target in results.targets:

@@ -83,9 +83,9 @@ def preprocessing_section(results: Results) -> Iterator[Block]:
     )
     caption = "`excluded` is a share, and smd is the standardised difference."
     # The other group's mean goes too, since with the cohort's it would give the small one's.
-    is_small = table[["n_focal", "n_reference"]].min(axis=1) < LEAST_DESCRIBED
+    is_small = table.filter(["n_focal", "n_reference", "fewest_people"]).min(axis=1) < LEAST_DESCRIBED
+    table = table.drop(columns="fewest_people", errors="ignore")
     if is_small.any():
-        table = table.copy()
         table.loc[is_small, ["focal", "reference", "smd"]] = np.nan
         caption += f" No mean is shown where a group has under {LEAST_DESCRIBED} people."
     yield Table(table.head(_MOST_PREPROCESSING_ROWS), caption)

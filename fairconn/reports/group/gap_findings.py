@@ -204,7 +204,9 @@ def _unmatched_people(results: Results, comparison: str, gaps: pd.DataFrame) -> 
     if matched.empty:
         return
     row = matched.loc[matched["n_pairs"].idxmin()]
-    unmatched = results.rows_of("unmatched", comparison, row["target"])["group"].value_counts()
+    rows = results.rows_of("unmatched", comparison, row["target"])
+    unmatched = rows["group"].value_counts()
+    n_persons = rows["participant_id"].str.split(" ses-").str[0].groupby(rows["group"]).nunique()
     if unmatched.empty:
         return
     names = group_names(results, comparison)
@@ -216,7 +218,7 @@ def _unmatched_people(results: Results, comparison: str, gaps: pd.DataFrame) -> 
     balance = results.rows_of("balance", comparison, row["target"]).set_index("variable")
     for group, name in names._asdict().items():
         differences = balance[f"smd_unmatched_{group}"].dropna()
-        if unmatched.get(group, 0) < LEAST_DESCRIBED or differences.empty:
+        if n_persons.get(group, 0) < LEAST_DESCRIBED or differences.empty:
             continue
         variable = differences.abs().idxmax()
         if abs(differences[variable]) < _LEAST_NOTABLE_SMD:
