@@ -14,6 +14,11 @@ from scipy import sparse
 # The median intensity is taken over about this many values.
 _MEDIAN_SAMPLE = 1_000_000
 _SCALED_MEDIAN = 1000
+# A frame is lost where this share of the regions are under this share of their usual intensity. Only a region whose
+# intensity is this many times its spread counts.
+_LOST_REGIONS = 0.1
+_LOST_INTENSITY = 0.5
+_INTENSITY_OVER_SPREAD = 20
 # An image whose median intensity is no more than this many times its typical DVARS was demeaned.
 _DEMEANED_RATIO = 3
 # The interquartile range of a normal distribution, in SDs.
@@ -46,7 +51,7 @@ class Streamed:
     covered : array of shape (n_regions,)
         How many of each region's locations hold signal.
     missing_frames : boolean array of shape (n_frames,)
-        The frames in which no location has a value.
+        The frames in which no location has a value, or which have lost their signal.
     dvars : array of shape (n_frames,)
         The root mean square change since the frame before, in the image's units.
     median : float
@@ -188,10 +193,30 @@ class _Totals:
             defined = (self.n_varying > 0) & ~missing_frames[:, None]
             means = np.where(defined, self.sums.T / self.n_varying, np.nan)
             dvars = np.sqrt(self.squared_steps / self.n_dvars)
+        missing_frames |= _lost_frames(means, missing_frames)
+        means[missing_frames] = np.nan
         sample = np.concatenate(self.samples)
         sample = sample[np.isfinite(sample)]
         median = float(np.median(sample)) if sample.size > 0 else np.nan
         return Streamed(means, self.n_covered, missing_frames, dvars, median)
+
+
+def _lost_frames(means: np.ndarray, missing_frames: np.ndarray) -> np.ndarray:
+    """Mark the frames in which many regions fall far below their usual intensity, as when an image was cut short.
+
+    One such frame outweighs all the others, and takes every correlation to about 1. Demeaned data have no usual
+    intensity, and there a frame of zeros does no harm.
+    """
+    means = means[~missing_frames]
+    means = means[:, np.isfinite(means).all(axis=0)]
+    lost = np.zeros(len(missing_frames), bool)
+    if len(means) < 2:
+        return lost
+    usual = np.median(means, axis=0)
+    has_intensity = usual > _INTENSITY_OVER_SPREAD * np.median(np.abs(means - usual), axis=0)
+    n_fallen = ((means < _LOST_INTENSITY * usual) & has_intensity).sum(axis=1)
+    lost[~missing_frames] = n_fallen > _LOST_REGIONS * len(usual)
+    return lost
 
 
 def stream_means(

@@ -43,6 +43,21 @@ def test_a_voxel_with_a_gap_is_left_out_of_every_frame(root, process):
     np.testing.assert_allclose(matrix(with_gap), matrix(without_voxel), atol=1e-6)
 
 
+@pytest.mark.parametrize("lost", [np.s_[..., 50], np.s_[: len(scans.LABELS) // 2, ..., 50]], ids=["all", "half"])
+def test_a_frame_that_has_lost_its_signal_is_missing(root, process, lost):
+    bold, confounds = scans.make_run()
+    bold[lost] = 0
+    scans.save_run(root, bold, confounds)
+    with_zeros, _ = process()
+
+    bold[..., 50] = np.nan
+    scans.save_run(root, bold, confounds)
+    with_gap, _ = process()
+
+    assert read_tsv(one(with_zeros, "*_outliers.tsv"))["missing_data"].sum() == 1
+    np.testing.assert_allclose(matrix(with_zeros), matrix(with_gap), atol=1e-4)
+
+
 @pytest.mark.parametrize("encoding", ["B64GZ", "B64BIN", "ASCII"])
 def test_gifti_cifti_and_their_dense_outputs_agree(root, process, tmp_path, encoding):
     _, labels = scans.grayordinates()
