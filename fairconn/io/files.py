@@ -99,13 +99,13 @@ def write_text(path: Path, text: str) -> Path:
     return path
 
 
-def read_text(path: Path) -> str:
-    """Read UTF-8 text, without the byte order mark that Excel writes, and with every line ending as a line feed."""
+def read_text(path: Path, encoding: str = "utf-8", remedy: str = "Save it with the encoding UTF-8.") -> str:
+    """Read text, without the byte order mark that Excel writes, and with every line ending as a line feed."""
     try:
         with naming_unreadable(path):
-            return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it with the encoding UTF-8.") from None
+            return path.read_text(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not {encoding.upper()} text ({error}). {remedy}") from None
 
 
 def write_json(path: Path, content: object) -> Path:

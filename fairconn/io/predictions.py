@@ -19,7 +19,7 @@ from fairconn.settings.group import Phenotypes
 
 def read_ready_made(path: Path, settings: Phenotypes, targets: Sequence[str]) -> pd.DataFrame:
     """Read another model's predictions, as `tidy_predictions` gives them. With no `targets`, all are read."""
-    table = read_tables(path, settings.id_column)[0]
+    table = read_tables(path, settings.id_column, settings.encoding)[0]
     columns: dict[str, Sequence[object]] = {"participant_id": table.ids, "session": table.sessions, "line": table.lines}
     for name in ("target", "repeat", "fold", *VALUES):
         position = table.position(name)

@@ -109,10 +109,17 @@ class Phenotypes(Settings):
     )
     categorical: tuple[str, ...] = setting((), "Columns whose numbers are category codes.", "COLUMN")
     continuous: tuple[str, ...] = setting((), "Columns whose whole numbers are quantities.", "COLUMN")
+    encoding: str = setting(
+        "utf-8", "The encoding of the tables that are text, such as Excel's cp1252 or utf-16.", "NAME"
+    )
     decimal: str | None = setting(None, "The decimal mark, where a table leaves it open.", choices=("point", "comma"))
 
     def check(self) -> None:
-        """Refuse a renaming that is not one name for one column."""
+        """Refuse a renaming that is not one name for one column, and an unknown encoding."""
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise UsageError(f"--encoding takes a name such as cp1252 or utf-16; found {self.encoding!r}.") from None
         for entry in self.rename:
             if entry.count("=") != 1 or not all(name.strip() for name in entry.split("=")):
                 raise UsageError(f"--rename takes OLD=NEW, such as Age=AGE_AT_SCAN; found {entry!r}.")

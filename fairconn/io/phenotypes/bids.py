@@ -21,9 +21,9 @@ def list_table_files(input_dir: Path) -> list[Path]:
     return paths
 
 
-def read_described_tables(path: Path, id_column: str | None) -> list[Table]:
+def read_described_tables(path: Path, id_column: str | None, encoding: str) -> list[Table]:
     """Read a file's tables as `read_tables` does, with the session of its folder and the levels of its sidecars."""
-    tables = read_tables(path, id_column)
+    tables = read_tables(path, id_column, encoding)
     session = ""
     sidecar_folders = [path.parent]
     if path.parent.name.startswith("ses-"):

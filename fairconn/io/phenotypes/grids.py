@@ -24,6 +24,10 @@ LARGEST_BYTES = 512 * _MEGABYTE
 HEADER_WITHIN = 30
 _DELIMITERS = ("\t", ",", ";", "|")
 _CHARACTERS_TO_SAMPLE = 2**21
+_ENCODING_REMEDY = (
+    "Save it as CSV UTF-8, or give --encoding: Excel's plain CSV is cp1252 in Western Europe and the Americas, and its "
+    "Unicode text is utf-16."
+)
 _UNSUPPORTED_ENDINGS = (".xls", ".ods", ".sav", ".dta", ".rds", ".pkl", ".pickle")
 
 
@@ -34,7 +38,7 @@ class IdHeading(NamedTuple):
     column: int
 
 
-def read_grids(path: Path, id_names: Sequence[str]) -> dict[str, Grid]:
+def read_grids(path: Path, id_names: Sequence[str], encoding: str) -> dict[str, Grid]:
     """Read a file's grid, or each sheet's, under the name that messages give it.
 
     Parameters
@@ -43,6 +47,8 @@ def read_grids(path: Path, id_names: Sequence[str]) -> dict[str, Grid]:
         An .xlsx, .xlsm or .parquet file. Any other is read as delimited text.
     id_names : sequence of str
         The names that the ID column may have. They tell a text file's delimiter.
+    encoding : str
+        Of a text file.
     """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the tables in it, such as {path / '*.tsv'}.")
@@ -57,7 +63,7 @@ def read_grids(path: Path, id_names: Sequence[str]) -> dict[str, Grid]:
         return _read_sheets(path)
     if ending == ".parquet":
         return {str(path): _read_parquet(path)}
-    return {str(path): _read_delimited(path, id_names)}
+    return {str(path): _read_delimited(path, id_names, encoding)}
 
 
 def count_filled(row: Sequence[str]) -> int:
@@ -82,8 +88,8 @@ def _as_heading(text: str) -> str:
     return fold(text).replace(" ", "_")
 
 
-def _read_delimited(path: Path, id_names: Sequence[str]) -> Grid:
-    text = read_text(path)
+def _read_delimited(path: Path, id_names: Sequence[str], encoding: str) -> Grid:
+    text = read_text(path, encoding, _ENCODING_REMEDY)
     # An open quotation would swallow the rest of the file. Where the marks pair up, stray ones are put up with.
     has_open_quotation = text.count('"') % 2 == 1
     try:

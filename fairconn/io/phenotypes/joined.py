@@ -91,7 +91,7 @@ class PhenotypeTables:
 
     def _add_file(self, path: Path) -> None:
         try:
-            self.tables.extend(read_described_tables(path, self.settings.id_column))
+            self.tables.extend(read_described_tables(path, self.settings.id_column, self.settings.encoding))
         except UnreadableError:
             raise  # it may hold some people's values of a column that another table has too
         except InputError as error:

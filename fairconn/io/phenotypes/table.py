@@ -131,7 +131,7 @@ class Table:
         return min(shifts, default=None)
 
 
-def read_tables(path: Path, id_column: str | None = None) -> list[Table]:
+def read_tables(path: Path, id_column: str | None = None, encoding: str = "utf-8") -> list[Table]:
     """Read a file's table, or that of each sheet which has one. The header is the first row that has the ID column.
 
     Parameters
@@ -140,9 +140,11 @@ def read_tables(path: Path, id_column: str | None = None) -> list[Table]:
         A CSV, TSV, Excel or Parquet file.
     id_column : str, optional
         A name for the ID column, which is tried before `ID_COLUMNS`.
+    encoding : str, default "utf-8"
+        Of a text file.
     """
     id_names = [fold(id_column), *ID_COLUMNS] if id_column else list(ID_COLUMNS)
-    grids = read_grids(path, id_names)
+    grids = read_grids(path, id_names, encoding)
     tables = []
     for name, grid in grids.items():
         heading = find_id_heading(grid, id_names)

@@ -108,3 +108,13 @@ def test_events_that_differ_need_a_session_and_a_gap_in_one_stays_a_gap(tmp_path
         tables.numbers("iq", VISITS)
     at_screening = [Visit(person, "screeningarm1") for person, _ in VISITS]
     np.testing.assert_array_equal(tables.numbers("iq", at_screening), [95, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_excels_encodings_are_named_and_then_read(tmp_path, encoding):
+    content = CLEAN.replace("Rome", "Z\u00fcrich").encode(encoding)
+    with refused(f"table.csv is not UTF-8 text.*--encoding.*{encoding}"):
+        load(tmp_path, content)
+    assert list(load(tmp_path, content, encoding=encoding).categories("site", VISITS)) == ["NA", *["Z\u00fcrich"] * 2]
+    with refused("--encoding takes a name"):
+        load(tmp_path, content, encoding="excel")
