@@ -96,7 +96,7 @@ class Phenotypes(Settings):
     )
     id_column: str | None = setting(None, "The column of IDs, if it has none of the usual names.", "COLUMN")
     rename: tuple[str, ...] = setting(
-        (), "Give a column another name, such as the one that a saved model knows it by.", "OLD=NEW"
+        (), "Give a column another name, such as a saved model's for it. FILE/OLD=NEW does so in one table.", "OLD=NEW"
     )
     missing_codes: tuple[str, ...] = setting(
         (), "Values that mean missing: CODE for every column, or COLUMN=CODE for one.", "CODE"

@@ -346,22 +346,32 @@ def _rows_by_value(texts: Sequence[str], rows: Sequence[int]) -> list[int]:
 
 
 def _rename_columns(tables: Sequence[Table], new_names: Mapping[str, str]) -> list[str]:
-    """Rename columns in every table that has them, all at once, and return the names that no table has."""
-    positions = [{old: table.position(old) for old in new_names} for table in tables]
-    for old, new in new_names.items():
-        holders = [table.name for table in tables if table.position(new) is not None]
-        if holders and not _is_among(new, list(new_names)):
-            raise UsageError(
-                f"--rename {old}={new} would make a second column {new!r}, since {holders[0]} has one. Write the "
-                "table's name first, or rename that column too."
-            )
-    for table, position_of in zip(tables, positions, strict=True):
-        renamed = {fold(old): fold(new) for old, new in new_names.items()}
-        table.levels = {renamed.get(column, column): labels for column, labels in table.levels.items()}
-        for old, position in position_of.items():
-            if position is not None:
-                table.header[position] = new_names[old]
-    return [old for old in new_names if all(position_of[old] is None for position_of in positions)]
+    """Rename columns, all at once, and return the old names that no table has.
+
+    An old name stands for that column in every table, or as ``FILE/COLUMN`` in one.
+    """
+    renamings = [{old: _find_old_name(table, old) for old in new_names} for table in tables]
+    for table, position_of in zip(tables, renamings, strict=True):
+        for old, new in new_names.items():
+            holder = table.position(new)
+            if holder is not None and holder not in position_of.values():
+                raise UsageError(
+                    f"--rename {old}={new} would make a second column {new!r}, since {table.name} has one. Write the "
+                    "name that the table has first, or rename that column too."
+                )
+    for table, position_of in zip(tables, renamings, strict=True):
+        new_at = {position: new_names[old] for old, position in position_of.items() if position is not None}
+        folded = {fold(table.header[position]): fold(new) for position, new in new_at.items()}
+        table.levels = {folded.get(column, column): labels for column, labels in table.levels.items()}
+        table.header = [new_at.get(position, name) for position, name in enumerate(table.header)]
+    return [old for old in new_names if all(position_of[old] is None for position_of in renamings)]
+
+
+def _find_old_name(table: Table, old: str) -> int | None:
+    file_name, _, column = old.partition("/")
+    if column and Path(table.name).name.partition(" (sheet")[0] == file_name:
+        return table.position(column)
+    return table.position(old)
 
 
 def _is_among(column: str, names: Sequence[str]) -> bool:
@@ -396,7 +406,9 @@ def _merge(
             if merged[row] is None:
                 merged[row] = value
             elif value is not None and value != merged[row]:
-                remedy = "Choose a session with --session-label." if table.session else "Keep the column in one table."
+                remedy = f"Give one of the two another name, as in --rename '{Path(table.name).name}/{column}=other'."
+                if table.session:
+                    remedy = "Choose a session with --session-label."
                 raise InputError(
                     f"Column {column!r} differs between {tables[0].name} and {table.name}, for participant "
                     f"{visits[row].participant}. {remedy}"

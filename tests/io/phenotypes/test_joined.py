@@ -118,3 +118,16 @@ def test_excels_encodings_are_named_and_then_read(tmp_path, encoding):
     assert list(load(tmp_path, content, encoding=encoding).categories("site", VISITS)) == ["NA", *["Z\u00fcrich"] * 2]
     with refused("--encoding takes a name"):
         load(tmp_path, content, encoding="excel")
+
+
+def test_a_column_that_two_tables_code_differently_can_be_renamed_in_one(tmp_path):
+    (tmp_path / "first.csv").write_text("id,sex\n1,F\n2,M\n3,F\n")
+    (tmp_path / "second.csv").write_text("id,sex\n1,2\n2,1\n3,2\n")
+    files = [tmp_path / "first.csv", tmp_path / "second.csv"]
+    with refused("--rename 'second.csv/sex=other'"):
+        PhenotypeTables(tmp_path, Phenotypes(phenotypes=files)).categories("sex", VISITS)
+
+    tables = PhenotypeTables(tmp_path, Phenotypes(phenotypes=files, rename=["second.csv/sex=other"]))
+
+    assert list(tables.categories("sex", VISITS)) == ["F", "M", "F"]
+    assert list(tables.categories("other", VISITS)) == ["2", "1", "2"]
