@@ -43,6 +43,7 @@ def _run(argv: list[str] | None) -> int:
     level = typed.pop("level")
     study_file = typed.pop("config", None)
     typed.pop("notrack", None)
+    typed.pop("omp_nthreads", None)
     _check_level(level, typed)
     if not input_dir.is_dir():
         raise MissingInputError(f"INPUT {input_dir} is not a folder. Give the folder that holds the data.")

@@ -98,9 +98,15 @@ def build_parser() -> Parser:
     parser.add_argument(
         "--notrack",
         "--skip-bids-validation",
-        "--skip_bids_validation",
+        "--skip-bids-validator",
         action="store_true",
         help="Accepted and without effect: fairconn neither tracks nor validates.",
+    )
+    parser.add_argument(
+        "--omp-nthreads",
+        metavar="N",
+        type=int,
+        help="Accepted and without effect: each of the --nprocs processes uses one thread.",
     )
     for settings in GROUPS:
         parser.add_settings(settings, heading(settings))

@@ -86,3 +86,9 @@ def test_the_help_has_every_flag_under_the_titles_of_their_groups():
     assert "\nWhich data (participant, group):\n" in text
     assert "\nFairness (group):\n" in text
     assert [declared.flag for declared in DECLARED.values() if declared.flag not in text] == []
+
+
+def test_the_flags_that_wrappers_pass_change_nothing(study):
+    plain, _ = study()
+    wrapped, _ = study("--skip_bids_validator", "--skip_bids_validation", "--omp-nthreads", 4)
+    assert (wrapped / "predictions.tsv").read_text() == (plain / "predictions.tsv").read_text()
