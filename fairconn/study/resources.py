@@ -23,6 +23,10 @@ def cpus(execution: Execution) -> int:
         quota, period = text.split()
         if quota.isdigit():  # it is "max" where there is no limit
             limits.append(max(1, int(quota) // int(period)))
+    # Version 1 of the control groups has the two in files of their own, and -1 for no limit.
+    for quota, period in zip(*map(_read_control_groups, ["cpu.cfs_quota_us", "cpu.cfs_period_us"]), strict=True):
+        if quota.isdigit():
+            limits.append(max(1, int(quota) // int(period)))
     return min(limits)
 
 

@@ -1,5 +1,7 @@
 """The CPUs and memory of a job."""
 
+import pytest
+
 from fairconn.settings.common import Execution
 from fairconn.study import resources
 
@@ -17,3 +19,13 @@ def test_the_users_limits_win(monkeypatch):
     assert resources.cpus(Execution(nprocs=3)) == 3
     assert resources.memory_gb(Execution(mem="8G")) == 8
     assert resources.memory_gb(Execution(mem="2048")) == 2
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"cpu.max": ["150000 100000"]}, {"cpu.cfs_quota_us": ["150000", "-1"], "cpu.cfs_period_us": ["100000"] * 2}],
+)
+def test_a_containers_quota_counts_in_both_versions_of_control_groups(monkeypatch, limits):
+    monkeypatch.setattr(resources.os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr(resources, "_read_control_groups", lambda name: limits.get(name, []))
+    assert resources.cpus(Execution()) == 1
