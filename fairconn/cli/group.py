@@ -68,7 +68,9 @@ def _summarise(plan: GroupPlan) -> None:
     results = Results(plan.folder)
     if plan.settings.predicts and results.prediction:
         steps = "; ".join(f"{count} {step}" for step, count in results.prediction.steps)
-        print(f"People: {steps}.")
+        print(f"{results.prediction.unit.capitalize()}: {steps}.")
+        if results.prediction.unit != "people":
+            print(f"Those are {results.prediction.sample_size}.")
         for note in results.prediction.notes:
             print(f"Note: {note}")
         findings = list_findings(results, most=_MOST_FINDINGS)

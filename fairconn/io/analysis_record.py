@@ -81,6 +81,8 @@ class PredictionRecord(StageRecord):
         The confound terms that were asked for, but are the same for everybody.
     table_notes : list of str
         Those of the notes that come from the phenotype tables, and can change while the predictions stay current.
+    persons : int, optional
+        How many different people the analysis has. Release 0.1.0 wrote none.
     unasked : list of str
         The columns that were used as the families or as confounds because of their names.
     splines : dict
@@ -109,6 +111,7 @@ class PredictionRecord(StageRecord):
     families: int
     constant_confounds: list[str] = field(default_factory=list)
     table_notes: list[str] = field(default_factory=list)
+    persons: int | None = None
     unasked: list[str] = field(default_factory=list)
     splines: dict[str, int] = field(default_factory=dict)
     lookalikes: int = 0
@@ -116,6 +119,18 @@ class PredictionRecord(StageRecord):
     splits: int | None = None
     regionwise_model: str | None = None
     region_draws: int | None = None
+
+    @property
+    def unit(self) -> str:
+        """What the steps and the tables count: "people", or "scans" where somebody has several."""
+        _, n_rows = self.steps[-1]
+        return "scans" if self.persons and self.persons < n_rows else "people"
+
+    @property
+    def sample_size(self) -> str:
+        """The size of the analysis in words, such as "80 people" or "160 scans of 80 people"."""
+        _, n_rows = self.steps[-1]
+        return f"{n_rows} people" if self.unit == "people" else f"{n_rows} scans of {self.persons} people"
 
     @property
     def removed_confounds(self) -> list[str]:

@@ -262,8 +262,11 @@ def test_two_people_with_three_sessions_each_are_still_under_five(study, cohort,
     noise = np.random.default_rng(0).standard_normal(len(visits))
     visits.assign(observed=visits["signal"], predicted=visits["signal"] + noise).to_csv(tmp_path / "theirs.csv")
 
-    folder, _ = study(*phenotypes(people), "--predictions", tmp_path / "theirs.csv", "--compare", "group", "C", "A")
+    flags = "--predictions", tmp_path / "theirs.csv", "--compare", "group", "C", "A"
+    folder, printed = study(*phenotypes(people), *flags)
 
+    assert "480 scans of 160 people" in printed
+    assert "480 people" not in printed + (folder / "report.html").read_text()
     by_group = read_tsv(folder / "group_accuracy.tsv", index_col="group")
     assert by_group.loc["C", "n"] == 6
     assert by_group.loc["C", "r":].isna().all()

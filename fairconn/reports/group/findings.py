@@ -38,7 +38,7 @@ def people_section(results: Results) -> Iterator[Block]:
     if results.prediction is None:
         return
     steps, counts = zip(*results.prediction.steps, strict=True)
-    yield Table({"people": counts, "who": steps}, "people.tsv names them.")
+    yield Table({results.prediction.unit: counts, "who": steps}, "people.tsv names them.")
     for note in results.prediction.notes:
         yield Caution(note)
 
@@ -94,7 +94,7 @@ def _prediction_findings(results: Results, prediction: PredictionRecord, most: i
     if tested and len(accuracy) > _FEW_TARGETS:
         n_predictable = int(accuracy["predictable"].eq(True).sum())
         sentences.append(f"{n_predictable} of {len(accuracy)} targets are predictable from connectivity.")
-    by_target = [_target_sentence(row, deconfounded) for row in accuracy.to_dict("records")]
+    by_target = [_target_sentence(row, deconfounded, prediction.unit) for row in accuracy.to_dict("records")]
     sentences += _at_most(most, by_target, "accuracy.tsv")
     if not tested and prediction.splits:
         sentences.append(
@@ -124,16 +124,16 @@ def _list_unasked(prediction: PredictionRecord) -> list[str]:
     return unasked
 
 
-def _target_sentence(row: Row, deconfounded: bool) -> str:
+def _target_sentence(row: Row, deconfounded: bool, unit: str) -> str:
     """Describe a row of accuracy.tsv."""
     # A saved model is tested on partial_r, which release 0.1.0 did not give as r too.
     accuracy = f"r = {row.get('partial_r', row['r']):.2f}"
     if pd.notna(row["r_ci_low"]):
         accuracy += f", 95% interval {row['r_ci_low']:.2f} to {row['r_ci_high']:.2f}"
     if pd.isna(row["p"]):
-        text = f"{row['target']}: {accuracy} in {row['n']} people; not tested."
+        text = f"{row['target']}: {accuracy} in {row['n']} {unit}; not tested."
     else:
-        text = f"{row['target']} {_verdict(row, deconfounded)} ({accuracy}; {format_q(row['q'])}; {row['n']} people)."
+        text = f"{row['target']} {_verdict(row, deconfounded)} ({accuracy}; {format_q(row['q'])}; {row['n']} {unit})."
 
     if "slope" in row:
         direction = "high" if row["bias"] > 0 else "low"

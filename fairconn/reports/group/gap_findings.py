@@ -44,11 +44,12 @@ _QUESTIONS = {
 def found_gaps(results: Results) -> list[str]:
     """Describe each gap that is a finding: those over everybody first, and then the clearest first."""
     assert results.audit is not None
+    unit = results.prediction.unit if results.prediction else "people"
     fairness = results.table("fairness")
     gaps = fairness[fairness["q"] <= ALPHA]
     if gaps.empty:
         return []
-    gaps = gaps.assign(is_matched=~gaps["metric"].isin(_UNMATCHED_METRICS))
+    gaps = gaps.assign(unit=unit, is_matched=~gaps["metric"].isin(_UNMATCHED_METRICS))
     gaps["only_matched"] = gaps.groupby(["comparison", "target"])["is_matched"].transform("all")
     gaps = gaps.sort_values(["is_matched", "q"], kind="stable")
     gaps = gaps.merge(results.table("diagnostics"), how="left", on=["comparison", "target"])
@@ -74,7 +75,7 @@ def _evidence(row: Row, people: str) -> str:
 
 
 def _everybody(row: Row) -> str:
-    return f"{row['n_focal']} and {row['n_reference']} people"
+    return f"{row['n_focal']} and {row['n_reference']} {row['unit']}"
 
 
 def _error_sentence(row: Row, names: GroupNames, confounds: list[str]) -> str:

@@ -48,13 +48,13 @@ def _prediction(record: PredictionRecord, has_grid: bool) -> Iterator[str]:
     _, n_people = record.steps[-1]
     if not record.source:
         yield (
-            f"Predictions for {n_people} people were made elsewhere, and audited as given with fairconn "
+            f"Predictions for {record.sample_size} were made elsewhere, and audited as given with fairconn "
             f"{settings['version']}."
         )
         return
 
     targets = counted(len(settings["targets"]), "target")
-    yield f"With fairconn {settings['version']}, we predicted {targets} in {n_people} people from {_edges(record)}."
+    yield f"With fairconn {settings['version']}, we predicted {targets} in {record.sample_size} from {_edges(record)}."
     has_relatives = record.families < n_people
     if has_relatives:
         related = ["Relatives", "one person's sessions", "copies of a scan"]

@@ -60,6 +60,7 @@ def write_applied(store: StudyStore, model_file: Path, folder: Path) -> None:
     record = replace(
         record,
         steps=[*cohort.steps, ("are in the analysis", len(cohort))],
+        persons=len(np.unique(cohort.persons)),
         draws=study.size.n_draws,
         notes=[*record.notes, *_notes_on_model(model, confounds)],
     )

@@ -41,6 +41,7 @@ def record_prediction(
         regions=main.regions if main else [],
         blocks=cohort.shuffle_columns,
         families=len(np.unique(relations.families)),
+        persons=len(np.unique(cohort.persons)),
         unasked=list(cohort.unasked),
         splines={name: len(knots) for name, knots in coding.knots.items()} if coding else {},
         lookalikes=relations.n_lookalikes,
