@@ -54,10 +54,11 @@ class Sources(Settings):
 
     connectomes: Path | None = setting(
         None,
-        "Matrices: a path with `{participant}` in it, or an .npz with an array per participant.",
+        "Matrices: a path with `{participant}` in it, an .npz with an array per participant, or an .npy or .mat stack "
+        "in the order of the first table's rows.",
         "SOURCE",
     )
-    timeseries: Path | None = setting(None, "Time series, given in the same way.", "SOURCE")
+    timeseries: Path | None = setting(None, "Time series, as such a path or .npz.", "SOURCE")
     predictions: Path | None = setting(
         None, "Audit this table of out-of-sample predictions instead of fitting a model.", "FILE"
     )

@@ -7,7 +7,8 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fairconn.errors import InputError, listed
-from fairconn.io.connectomes.base import Array
+from fairconn.io.connectomes.base import GIGABYTE, LARGEST_BYTES, Array
+from fairconn.io.connectomes.matlab import read_matlab
 from fairconn.io.connectomes.text import read_text_array
 from fairconn.io.images import cifti
 from fairconn.io.unreadable import naming_unreadable, require_readable
 
-_GIGABYTE = 2**30
-LARGEST_BYTES = _GIGABYTE
 _FEWEST_VALUES = 3  # the edges between three regions
 _LONGEST_CAUSE = 160  # characters of a library's message that ours repeats
 _SIGNS_OF_DAMAGE = (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error)
@@ -35,7 +35,7 @@ def read_array(path: Path, member: str | None = None) -> Array:
     path : Path
         A file whose ending tells its format.
     member : str, optional
-        The name of the array, where `path` is an .npz archive.
+        The name of the array, where `path` is an .npz archive. In a stack it is "AXIS:POSITION".
 
     Returns
     -------
@@ -43,8 +43,33 @@ def read_array(path: Path, member: str | None = None) -> Array:
         Its values have one or two axes. Axes of length 1 are dropped.
     """
     where = f"{path} ({member})" if member else str(path)
+    with _naming_damage(path, where):
+        if not member:
+            array = _read_file(path)
+        elif path.suffix == ".npz":
+            array = _read_member(path, member)
+        else:
+            axis, position = map(int, member.split(":"))
+            stack = read_stack(path)
+            array = stack._replace(values=np.array(np.moveaxis(stack.values, axis, 0)[position]))
+
+    values = np.squeeze(array.values)
+    is_real = values.dtype.kind in "fiu"
+    if not is_real or values.ndim not in (1, 2) or values.size < _FEWEST_VALUES:
+        raise InputError(f"{where} holds {values.dtype} of shape {array.values.shape}. Give one matrix of numbers.")
+    return array._replace(values=values)
+
+
+def read_stack(path: Path) -> Array:
+    """Read or map an .npy or .mat file that holds everybody. It is kept until `close_archives`."""
+    with _naming_damage(path, str(path)):
+        return _open_stack(path, _state_of(path))
+
+
+@contextmanager
+def _naming_damage(path: Path, where: str) -> Iterator[None]:
     try:
-        array = _read_member(path, member) if member else _read_file(path)
+        yield
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:
@@ -53,12 +78,6 @@ def read_array(path: Path, member: str | None = None) -> Array:
         # Arrow is given the cells as one long column, so the position that it reports would mislead.
         cause = re.sub(r"In CSV column.*double: ", "", cause)[:_LONGEST_CAUSE]
         raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again.") from None
-
-    values = np.squeeze(array.values)
-    is_real = values.dtype.kind in "fiu"
-    if not is_real or values.ndim not in (1, 2) or values.size < _FEWEST_VALUES:
-        raise InputError(f"{where} holds {values.dtype} of shape {array.values.shape}. Give one matrix of numbers.")
-    return array._replace(values=values)
 
 
 def list_members(path: Path) -> list[str]:
@@ -71,8 +90,9 @@ def list_members(path: Path) -> list[str]:
 
 
 def close_archives() -> None:
-    """Let go of the archive that `read_array` keeps open between its members."""
+    """Let go of the archive or stack that `read_array` keeps open between its members."""
     _open_archive.cache_clear()
+    _open_stack.cache_clear()
 
 
 class _ArchiveState(NamedTuple):
@@ -89,6 +109,18 @@ class _ArchiveState(NamedTuple):
     process: int
 
 
+def _state_of(path: Path) -> _ArchiveState:
+    status = path.stat()
+    return _ArchiveState(status.st_ino, status.st_size, status.st_ctime_ns, os.getpid())
+
+
+@lru_cache(maxsize=1)
+def _open_stack(path: Path, state: _ArchiveState) -> Array:
+    if path.suffix == ".npy":
+        return Array(np.lib.format.open_memmap(path, "r"))
+    return _read_file(path)
+
+
 @lru_cache(maxsize=1)
 def _open_archive(path: Path, state: _ArchiveState) -> zipfile.ZipFile:
     """Open an archive once for all its members, since opening it reads the list of them all."""
@@ -97,13 +129,12 @@ def _open_archive(path: Path, state: _ArchiveState) -> zipfile.ZipFile:
 
 def _check_size(n_bytes: int) -> None:
     if n_bytes > LARGEST_BYTES:
-        raise ValueError(f"it is over {LARGEST_BYTES // _GIGABYTE} GB")
+        raise ValueError(f"it is over {LARGEST_BYTES // GIGABYTE} GB")
 
 
 def _read_member(path: Path, member: str) -> Array:
     """Read an array from an archive, and check its header before any memory is set aside for it."""
-    status = path.stat()
-    archive = _open_archive(path, _ArchiveState(status.st_ino, status.st_size, status.st_ctime_ns, os.getpid()))
+    archive = _open_archive(path, _state_of(path))
     try:
         entry = archive.getinfo(f"{member}.npy")
     except KeyError:
@@ -136,26 +167,6 @@ def _read_npy(path: Path) -> Array:
     return Array(np.array(np.lib.format.open_memmap(path, "r")))
 
 
-def _read_matlab(path: Path) -> Array:
-    """Read the file's only matrix. Scalars and vectors beside it, such as a repetition time, are passed over."""
-    from scipy import io
-
-    try:
-        variables = io.whosmat(path)
-    except NotImplementedError:
-        raise ValueError("MATLAB's version 7.3 is not supported; use save(..., '-v7')") from None
-    except io.matlab.MatReadError as error:
-        raise ValueError(error) from None
-
-    matrices = [(name, shape) for name, shape, kind in variables if min(shape) > 1 and kind in ("double", "single")]
-    if len(matrices) == 1:
-        name, shape = matrices[0]
-        # The file may be compressed, so its own size says little.
-        if np.prod(shape, dtype=float) * np.dtype(np.float64).itemsize <= LARGEST_BYTES:
-            return Array(io.loadmat(path, variable_names=[name])[name])
-    raise ValueError(f"it must hold exactly one matrix under 1 GB, and holds {listed(matrices) or 'none'}")
-
-
 def _read_parcellated_cifti(path: Path) -> Array:
     header = cifti.read_header(path)
     names = tuple(parcel.attrib["Name"] for parcel in header.column_map.findall("Parcel"))
@@ -170,5 +181,5 @@ _READERS: dict[str, Callable[[Path], Array]] = {
     ".ptseries.nii": _read_parcellated_cifti,
     ".pconn.nii": _read_parcellated_cifti,
     ".npy": _read_npy,
-    ".mat": _read_matlab,
+    ".mat": read_matlab,
 }

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+GIGABYTE = 2**30
+LARGEST_BYTES = GIGABYTE
+
 
 class Array(NamedTuple):
     """One file's numbers, as the file arranges them.
@@ -16,8 +19,11 @@ class Array(NamedTuple):
         The regions' names, if the file has them.
     by_column : bool
         True where the file itself shows that its columns are the regions, as a header does.
+    is_fisher_z : bool
+        True where the format is known to hold Fisher z.
     """
 
     values: np.ndarray
     names: tuple[str, ...] | None = None
     by_column: bool = False
+    is_fisher_z: bool = False

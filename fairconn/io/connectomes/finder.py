@@ -1,15 +1,17 @@
 """Finding the connectomes that a study names, by a path pattern or among BIDS derivatives."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from fairconn.errors import NothingSelectedError, UsageError
 from fairconn.io.connectomes.derivatives import Derivatives
-from fairconn.io.connectomes.patterns import find_by_pattern
+from fairconn.io.connectomes.patterns import PLACEHOLDER, find_by_pattern
 from fairconn.io.connectomes.source import Source
-from fairconn.models.spelling import participant_key
+from fairconn.io.connectomes.stacks import STACK_ENDINGS, find_in_stack
+from fairconn.io.phenotypes.table import Table
+from fairconn.models.spelling import participant_key, session_key
 from fairconn.settings.common import Selection
 from fairconn.settings.group import Sources
 
@@ -27,12 +29,22 @@ class Finder:
         The participants, sessions, tasks and space to keep.
     known : collection of str
         The participant keys of the phenotype tables. They settle where an ID ends in a file's name.
+    tables : sequence of Table, optional
+        Those tables. The first one's rows say who is who in a stack.
     """
 
-    def __init__(self, input_dir: Path, output_dir: Path, selection: Selection, known: Collection[str]) -> None:
+    def __init__(
+        self,
+        input_dir: Path,
+        output_dir: Path,
+        selection: Selection,
+        known: Collection[str],
+        tables: Sequence[Table] = (),
+    ) -> None:
         self.folders = [output_dir, input_dir]
         self.selection = selection
         self.known = known
+        self.tables = tables
 
     @cached_property
     def derivatives(self) -> Derivatives:
@@ -60,10 +72,17 @@ class Finder:
             )
         if self.selection.task_id or self.selection.space:
             raise UsageError("--task-id and --space choose among derivatives. With a SOURCE, put them in its path.")
-        source = find_by_pattern(Path(str(pattern).replace("{kind}", settings.kind)), settings, self.known)
+        pattern = Path(str(pattern).replace("{kind}", settings.kind))
+        if settings.connectomes and pattern.suffix in STACK_ENDINGS and PLACEHOLDER not in str(pattern):
+            source = find_in_stack(pattern, settings, self.tables)
+        else:
+            source = find_by_pattern(pattern, settings, self.known)
 
         selected = {participant_key(label) for label in self.selection.participant_label}
         files = {visit: runs for visit, runs in source.files.items() if not selected or visit.participant in selected}
+        sessions = {session_key(label) for label in self.selection.session_label}
+        if sessions:
+            files = {visit: runs for visit, runs in files.items() if visit.session in {"", *sessions}}
         if not files:
             raise NothingSelectedError(f"No file of {pattern} has the ID of a selected participant. Check the IDs.")
         return replace(source, files=files)

@@ -85,7 +85,10 @@ def _list_candidates(pattern: Path, is_series: bool) -> list[_Candidate]:
         return candidates
     if pattern.suffix == ".npz":
         return [_Candidate(File(pattern, is_series, member), [member]) for member in list_members(pattern)]
-    raise UsageError(f"{pattern} must have {PLACEHOLDER} where the ID stands, or be one .npz file.")
+    raise UsageError(
+        f"{pattern} must have {PLACEHOLDER} where the ID stands, or be one .npz file. Matrices may also be one stack, "
+        "in an .npy or .mat file."
+    )
 
 
 def _choose_id(candidate: _Candidate, known: Collection[str]) -> str | None:

@@ -57,6 +57,9 @@ class Reader:
         if self.first.is_series and not array.by_column:
             self.transposed = self._has_regions_in_rows(files)
 
+        if array.is_fisher_z and self.settings.matrix_values == "r":
+            raise InputError(f"{self.first} is CONN's, and so holds Fisher z. Add --matrix-values z.")
+
         self.triangle = None
         if not self.first.is_series and array.values.ndim == 1:
             self.triangle = self._find_triangle(len(array.values), files)

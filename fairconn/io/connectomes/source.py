@@ -24,7 +24,7 @@ class File:
     is_series : bool
         Whether it holds time series, rather than a matrix.
     member : str, optional
-        The array's name, inside an .npz.
+        The array's name, inside an .npz; or its axis and position, inside a stack.
     outliers : Path, optional
         XCP-D's mask of censored frames.
     """
@@ -63,6 +63,8 @@ class Source:
         The settings of our participant level, where that made the files.
     unmatched_files : int
         How many files fit a pattern but no ID.
+    row_order_of : str, optional
+        For a stack, the table whose rows say who is who.
     """
 
     description: str
@@ -74,6 +76,7 @@ class Source:
     n_regions: int | None = None
     recipe: Mapping[str, Any] | None = None
     unmatched_files: int = 0
+    row_order_of: str | None = None
 
     @property
     def paths(self) -> list[Path]:

@@ -134,6 +134,8 @@ def read_study_cohort(
     notes = _notes_on_join(roster)
     if main.unmatched_files:
         notes.append(f"{main.unmatched_files} files match no ID in the phenotype tables.")
+    if main.row_order_of:
+        notes.append(f"The stack names nobody, so its people are taken to be in the order of {main.row_order_of}.")
     quality = _measures(_source_quality(main, roster), excluded)
     return replace(cohort, quality=quality, notes=(*notes, *cohort.notes))
 

@@ -131,7 +131,7 @@ def plan_group(input_dir: Path, output_dir: Path, settings: GroupSettings) -> Gr
     _check_inputs_survive(analysis_folder(output_dir, settings), settings)
 
     tables = PhenotypeTables(input_dir, settings.phenotypes, settings.selection.session_label)
-    finder = Finder(input_dir, output_dir, settings.selection, tables.spellings)
+    finder = Finder(input_dir, output_dir, settings.selection, tables.spellings, tables.tables)
     plan = GroupPlan(input_dir, output_dir, settings, cohorts=[], listings=[])
     if not settings.predicts:
         plan = _plan_quality_control(plan, tables, finder)

@@ -40,7 +40,7 @@ def read_population(input_dir: Path, values: Mapping[str, Any], scratch: Path, c
         raise MissingInputError(f"{input_dir} is not a folder. Give the folder that holds the data.")
     settings = GroupSettings.from_values(values)
     tables = PhenotypeTables(input_dir, settings.phenotypes, settings.selection.session_label)
-    source = Finder(input_dir, input_dir, settings.selection, tables.spellings).find(settings.sources)
+    source = Finder(input_dir, input_dir, settings.selection, tables.spellings, tables.tables).find(settings.sources)
     cohort = read_study_cohort([source], tables, settings)
     if len(cohort) < LEAST_PEOPLE:
         raise InputError(
