@@ -31,6 +31,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet -e '.[bench]'
 	$(BIN)/python benchmarks/run.py $(CASES) $(if $(BESIDE),--beside $(BESIDE))
 
 validate: $(VENV)/.installed
