@@ -34,5 +34,5 @@ confined() {
 }
 confined sh -c "cat $scratch/prefix/atlases/templateflow/*/*.nii.gz" | grep -q simulated
 confined bash "$scratch/clone/bids_examples/demo.sh" "$scratch/input" "$scratch/results/out" | tee "$scratch/log"
-grep -q "predicts gap less accurately for group B" "$scratch/log"
+grep -q "errors in gap are .* larger for group B" "$scratch/log"
 echo "The demo ran confined, from a $1 install on $("$python" --version)."

@@ -82,7 +82,7 @@ def test_numbers_do_not_depend_on_workers_or_row_order(study, dataset, cohort, t
 
     fairconn(dataset, tmp_path / "parallel", "group", *flags, "--phenotypes", shuffled, "--nprocs", 2)
 
-    serial, _ = study(*flags)
+    serial, _ = study(*flags, plain=False)
     assert contents(tmp_path / "parallel/group/main") == contents(serial)
 
 

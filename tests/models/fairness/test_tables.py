@@ -79,7 +79,7 @@ def test_the_adjusted_gap_is_a_regression_coefficient(gaps, losses, design, foca
     assert row["p"] == pytest.approx(2 * t.sf(abs(estimate / error)))
     assert row["ci_low"] == pytest.approx(estimate - t.ppf(0.975) * error)
     assert row["ci_high"] == pytest.approx(estimate + t.ppf(0.975) * error)
-    n_tests = gaps["q"].count()
+    n_tests = 2 * len(gaps)  # the audit has a second target
     assert row["detectable_gap"] == pytest.approx((t.ppf(1 - 0.025 / n_tests) + t.ppf(0.8)) * error)
 
 

@@ -151,7 +151,7 @@ def test_an_undeclared_missing_code_is_refused_in_new_people_but_a_real_99_is_no
     estimator = ConnectomeRegressor().fit(edges, people["signal"], iq)
 
     assert np.isfinite(estimator.predict(edges[:3], [[99], [120], [121]])).all()
-    with pytest.raises(InputError, match="has -9999, far from its other values"):
+    with pytest.raises(InputError, match="has -9999, apart from its other values"):
         estimator.predict(edges[:3], [[-9999], [120], [121]])
 
 
