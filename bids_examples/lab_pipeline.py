@@ -5,6 +5,7 @@
 The lab's first node scores a composite, fairconn's two levels do the rest, and the lab's last node keeps the gaps.
 """
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -76,4 +77,6 @@ def init_lab_wf(out_dir):
 
 if __name__ == "__main__":
     plugin = sys.argv[2] if len(sys.argv) > 2 else "Linear"
+    # MultiProc collects garbage before each node, which would otherwise walk through every imported module.
+    gc.freeze()
     init_lab_wf(Path(sys.argv[1]).resolve()).run(plugin)

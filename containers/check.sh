@@ -5,7 +5,8 @@
 #   check.sh wheel|git
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-python=${PYTHON:-/usr/bin/python3}
+# The interpreter itself, since a version manager's shim may lie in a private home.
+python=${PYTHON:-$(python3 -c 'import os, sys; print(os.path.realpath(sys.executable))')}
 scratch=$(mktemp -d)
 chmod 755 "$scratch"
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$scratch"' EXIT

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import pooch
+
 from fairconn.errors import MissingInputError
 from fairconn.io.unreadable import require_readable
 
@@ -75,8 +77,6 @@ class Remote:
         """Download the file, unless there is a copy."""
         if self.find():
             return
-        import pooch
-
         pooch.get_logger().setLevel("WARNING")
         try:
             self.cached.unlink(missing_ok=True)  # pooch would take an empty file for a finished download

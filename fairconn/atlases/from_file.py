@@ -111,7 +111,7 @@ def read_label_table(path: Path) -> list[LabelRow]:
             if any(cells):
                 name = restore_cell(cells[name_column].strip('"'))
                 rows.append(LabelRow(int(cells[code_column]), name))
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(
             f"{path} must be tab-separated, with whole numbers under `index` and text under `name` or `label`; its "
             f"columns are {listed(header)}."

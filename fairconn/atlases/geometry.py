@@ -72,7 +72,7 @@ def load_atlas(path: Path | str | None, regions: Sequence[str]) -> Layer | None:
         return None
     try:
         return load_geometry(Path(path), regions)
-    except (InputError, FileNotFoundError):
+    except InputError, FileNotFoundError:
         return None
 
 

@@ -3,6 +3,8 @@
 from fairconn.cli.main import run_command
 from fairconn.cli.parser import Parser
 from fairconn.settings.participant import Parcels
+lazy from fairconn.atlases.cache import cache_folder
+lazy from fairconn.atlases.downloads import list_downloads
 
 _DEFAULT_SPACES = ["fsLR", "MNI152NLin6Asym", "MNI152NLin2009cAsym", "fsaverage5", "fsaverage6"]
 _ALL_SPACES = [*_DEFAULT_SPACES, "fsaverage"]
@@ -22,9 +24,6 @@ def _fetch(argv: list[str] | None) -> int:
     values = parser.values(argv)
 
     # These load NumPy and nibabel, which --help need not wait for.
-    from fairconn.atlases.cache import cache_folder
-    from fairconn.atlases.downloads import list_downloads
-
     downloads = list_downloads(values["atlases"], values["spaces"])
     for remote in downloads:
         print(remote.name, flush=True)

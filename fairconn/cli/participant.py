@@ -89,7 +89,7 @@ def _read_planned_manifests(plan: Plan) -> list[provenance.Manifest]:
     for mean in plan.means:
         try:
             manifests.append(provenance.read_manifest(provenance.manifest_path(plan.folder, mean.name)))
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             continue
     return manifests
 

@@ -6,6 +6,8 @@ from fairconn.cli.main import run_command
 from fairconn.cli.parser import Parser
 from fairconn.errors import OutputError
 from fairconn.settings.simulation import Scans, Simulation
+lazy from fairconn.simulation.cohort import simulate_cohort
+lazy from fairconn.simulation.dataset import write_dataset
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -26,9 +28,6 @@ def _simulate(argv: list[str] | None) -> int:
         raise OutputError(f"{folder} is not empty. Give a new folder.")
 
     # NumPy and the rest load only once the arguments are known to be good.
-    from fairconn.simulation.cohort import simulate_cohort
-    from fairconn.simulation.dataset import write_dataset
-
     write_dataset(folder, simulate_cohort(simulation), scans, simulation.seed)
     print(f"Simulated {simulation.people} people in {folder}.")
     return 0

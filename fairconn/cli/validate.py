@@ -1,6 +1,6 @@
 """`fairconn-validate`: measure every test's error rate by simulation.
 
-The numerical libraries are imported where they are used, so that `--help` answers at once.
+The numerical libraries are imported lazily, so that `--help` answers at once.
 """
 
 import math
@@ -9,16 +9,26 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
+
+lazy import pandas as pd
 
 from fairconn.cli.main import run_command
 from fairconn.cli.parser import Parser
 from fairconn.settings.common import Execution, Selection
 from fairconn.settings.effects import Idle, refuse_idle
 from fairconn.settings.group import Phenotypes, Sources, Variables
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from fairconn.cli.running import progress_bar
+lazy from fairconn.io.files import write_table
+lazy from fairconn.simulation import gap_nulls, hard_cases, outcomes, prediction_nulls, scenarios
+lazy from fairconn.simulation.abide_nulls import ABIDE_TARGETS, abide_draws, abide_settings
+lazy from fairconn.simulation.audit_nulls import ANY_FINDING
+lazy from fairconn.simulation.gap_nulls import PUBLISHED_TEST, Truth, gap_draws
+lazy from fairconn.simulation.outcomes import Measure
+lazy from fairconn.simulation.prediction_nulls import CHECKS, prediction_draws
+lazy from fairconn.study import resources
+lazy from fairconn.study.group.population import read_population
+lazy from fairconn.study.workers import spread_over
 
 # A cell of the tables fails when it passes one of these limits, if it has enough draws to tell.
 MOST_FALSE_ALARMS = 0.075
@@ -31,7 +41,7 @@ PARTS = ("complications", "prediction", "fairness")
 _NOT_FOR_A_COHORT = ("predictions", "atlas_file", "targets", "fold_columns", "permutation_blocks")
 
 # A job simulates one seed, and gives a table with this many draws for each of its cells.
-Job: TypeAlias = Callable[[], "pd.DataFrame"]
+type Job = Callable[[], pd.DataFrame]
 _DRAWS_PER_SEED = 10
 
 
@@ -90,9 +100,6 @@ def _validate(argv: list[str] | None) -> int:
     if cohort and "complications" not in parts:
         refuse_idle([Idle("cohort", "without the part complications")])
 
-    from fairconn.simulation import gap_nulls, outcomes, prediction_nulls
-    from fairconn.study import resources
-
     cpus = resources.cpus(execution)
     n_failed = 0
     if "complications" in parts:
@@ -115,9 +122,6 @@ def _save_populations(
     cohort: Path | None, values: dict[str, Any], abide: Path | None, scratch: Path, cpus: int
 ) -> dict[str, Path | None]:
     """Read the real connectomes once, and give each population's file by its name. The simulated one needs none."""
-    from fairconn.simulation.abide_nulls import abide_settings
-    from fairconn.study.group.population import read_population
-
     populations: dict[str, Path | None] = {}
     if cohort is None:
         populations["simulated"] = None
@@ -129,18 +133,14 @@ def _save_populations(
 
 
 def _complication_jobs(n_seeds: int, populations: dict[str, Path | None]) -> list[Job]:
-    from fairconn.simulation.hard_cases import SCENARIOS, scenario_draws
-
     jobs: list[Job] = []
     for name, path in populations.items():
-        for scenario in SCENARIOS:
-            jobs += [partial(scenario_draws, name, path, scenario, seed) for seed in range(n_seeds)]
+        for scenario in hard_cases.SCENARIOS:
+            jobs += [partial(hard_cases.scenario_draws, name, path, scenario, seed) for seed in range(n_seeds)]
     return jobs
 
 
 def _prediction_jobs(n_seeds: int) -> list[Job]:
-    from fairconn.simulation.prediction_nulls import CHECKS, prediction_draws
-
     jobs: list[Job] = []
     for check in CHECKS:
         jobs += [partial(prediction_draws, check, seed) for seed in range(n_seeds)]
@@ -148,14 +148,10 @@ def _prediction_jobs(n_seeds: int) -> list[Job]:
 
 
 def _fairness_jobs(n_seeds: int, abide: Path | None) -> list[Job]:
-    from fairconn.simulation.abide_nulls import ABIDE_TARGETS, abide_draws
-    from fairconn.simulation.gap_nulls import Truth, gap_draws
-    from fairconn.simulation.scenarios import SCENARIOS
-
     # Power and coverage are measured on a share of the seeds.
     seed_shares = {Truth.NO_GAP: 1, Truth.NEW_PEOPLE: 0.15, Truth.SAME_PEOPLE: 0.6}
     jobs: list[Job] = []
-    for scenario in SCENARIOS:
+    for scenario in scenarios.SCENARIOS:
         for truth, share in seed_shares.items():
             if scenario.signal == 0 and truth is not Truth.NO_GAP:
                 continue  # without a signal, no gap can be planted
@@ -166,13 +162,8 @@ def _fairness_jobs(n_seeds: int, abide: Path | None) -> list[Job]:
     return jobs
 
 
-def _run_jobs(name: str, jobs: Sequence[Job], cpus: int) -> "pd.DataFrame":
+def _run_jobs(name: str, jobs: Sequence[Job], cpus: int) -> pd.DataFrame:
     """Run the jobs under a progress bar, and join their draws."""
-    import pandas as pd
-
-    from fairconn.cli.running import progress_bar
-    from fairconn.study.workers import spread_over
-
     tables: list[pd.DataFrame] = []
     with progress_bar(name, len(jobs)) as advance:
         for draws in spread_over(cpus, operator.call, jobs):
@@ -181,10 +172,8 @@ def _run_jobs(name: str, jobs: Sequence[Job], cpus: int) -> "pd.DataFrame":
     return pd.concat(tables)
 
 
-def _fails(rates: "pd.DataFrame") -> "pd.Series":
+def _fails(rates: pd.DataFrame) -> pd.Series:
     """Mark the cells of prediction.tsv or fairness.tsv that miss a limit."""
-    from fairconn.simulation.gap_nulls import PUBLISHED_TEST
-
     fails = (rates["draws"] >= ENOUGH_DRAWS) & (rates["false_alarms"] > MOST_FALSE_ALARMS)
     if "coverage" in rates:
         fails |= (rates["coverage_draws"] >= ENOUGH_DRAWS) & (rates["coverage"] < LEAST_COVERAGE)
@@ -192,11 +181,8 @@ def _fails(rates: "pd.DataFrame") -> "pd.Series":
     return fails & (rates["test"] != PUBLISHED_TEST)
 
 
-def _fails_with_complications(rates: "pd.DataFrame") -> "pd.Series":
+def _fails_with_complications(rates: pd.DataFrame) -> pd.Series:
     """Mark the cells of complications.tsv that miss a limit."""
-    from fairconn.simulation.audit_nulls import ANY_FINDING
-    from fairconn.simulation.outcomes import Measure
-
     measure = rates["measure"]
     fails = (measure == Measure.FALSE_ALARMS) & (rates["rate"] > MOST_FALSE_ALARMS)
     fails |= (measure == Measure.COVERAGE) & (rates["rate"] < LEAST_COVERAGE)
@@ -204,10 +190,8 @@ def _fails_with_complications(rates: "pd.DataFrame") -> "pd.Series":
     return fails & (rates["draws"] >= ENOUGH_DRAWS)
 
 
-def _report(path: Path, rates: "pd.DataFrame", fails: "pd.Series") -> int:
+def _report(path: Path, rates: pd.DataFrame, fails: pd.Series) -> int:
     """Write a table of error rates, print the cells that fail, and count them."""
-    from fairconn.io.files import write_table
-
     rates = rates.round(4)
     write_table(path, rates)
     n_judged = (rates["draws"] >= ENOUGH_DRAWS).sum()

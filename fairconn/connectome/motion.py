@@ -4,6 +4,7 @@ Throughout, `motion` has shape (n_frames, 6): three translations in mm, then thr
 """
 
 import numpy as np
+lazy from scipy import signal
 
 from fairconn.connectome.frequencies import Band, nyquist_frequency
 from fairconn.errors import InputError
@@ -81,9 +82,6 @@ def aliased_band(low: float, high: float, repetition_time: float) -> Band:
 
 def notch(motion: np.ndarray, band: Band, repetition_time: float) -> np.ndarray:
     """Remove an aliased band with a second-order Butterworth band-stop, run forward and back."""
-    # This is slow to import, and most runs have no notch.
-    from scipy import signal
-
     if band.low < _ON_EDGE:
         raise InputError(
             f"At a repetition time of {repetition_time:g} s the respiratory band aliases to 0-{band.high:.3f} Hz, so a "

@@ -64,7 +64,7 @@ class StageNode(Node):
         if is_up_to_date:
             try:
                 return True, self.result is not None
-            except (traits.TraitError, EOFError, OSError):
+            except traits.TraitError, EOFError, OSError:
                 return True, False
         return has_result, False
 

@@ -95,7 +95,7 @@ def read_listing(path: Path) -> Listing:
     content = read_json(path)
     try:
         info = EdgeInfo(**content["edges"])
-        visits = map(Visit, info.participant_id, info.session)
+        visits = map(Visit, info.participant_id, info.session, strict=False)
         files = {visit: list(map(_as_file, runs)) for visit, runs in zip(visits, content["files"], strict=True)}
         settings = Sources.from_values(content["settings"])
         source = Source(info.description, settings, files, labels={}, n_regions=content["n_regions"])

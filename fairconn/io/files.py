@@ -11,18 +11,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 from pyarrow import csv
+lazy import pandas as pd
 
 from fairconn.errors import InputError
 from fairconn.io.unreadable import naming_unreadable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"[=@]|[+-](?!\d*\.?\d+$)")
@@ -145,7 +143,7 @@ def safe_name(text: str) -> str:
     return f"{name or 'x'}-{digest(text)[:_SHORT_DIGEST_LENGTH]}"
 
 
-def write_table(path: Path, columns: "pd.DataFrame | Mapping[str, Any]") -> Path:
+def write_table(path: Path, columns: pd.DataFrame | Mapping[str, Any]) -> Path:
     """Write a DataFrame, or a mapping of names to columns, as a BIDS TSV with `n/a` for what is missing."""
     names = [safe_cell(str(name)) for name in columns]
     table = pa.table([_safe_column(values) for _, values in columns.items()], names=names)

@@ -183,7 +183,7 @@ def read_manifest(path: Path) -> Manifest:
         runs = [RunQuality(**run) for run in content["runs"]]
         means = [MeanQuality(**mean) for mean in content["means"]]
         return Manifest(path.stem, origin, runs, means, content["skipped"], parts)
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(f"{path} is not a whole record of results. Run the participant level again.") from None
 
 
@@ -213,5 +213,5 @@ def has_content(path: Path, expected: Mapping[str, Any]) -> bool:
     """Whether a small record exists, is whole, and holds what is expected."""
     try:
         return bool(read_json(path) == expected)
-    except (FileNotFoundError, InputError):
+    except FileNotFoundError, InputError:
         return False

@@ -5,14 +5,11 @@ for one group as for another, and `match` gives the pairs that it compares. `Con
 models as a scikit-learn estimator. All of them run the checks and the code that the command runs.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from fairconn.models.fairness.api import AuditTables, audit, match
-    from fairconn.models.prediction.api import CrossPrediction, cross_predict
-    from fairconn.models.prediction.estimator import ConnectomeRegressor
-    from fairconn.models.prediction.region_api import predict_regions
+# Each is imported on first use, so that the command does not wait for scikit-learn.
+lazy from fairconn.models.fairness.api import AuditTables, audit, match
+lazy from fairconn.models.prediction.api import CrossPrediction, cross_predict
+lazy from fairconn.models.prediction.estimator import ConnectomeRegressor
+lazy from fairconn.models.prediction.region_api import predict_regions
 
 __all__ = [
     "AuditTables",
@@ -23,24 +20,3 @@ __all__ = [
     "match",
     "predict_regions",
 ]
-
-# Each is imported on first use, so that the command does not wait for scikit-learn.
-_MODULES = {
-    "AuditTables": "fairconn.models.fairness.api",
-    "audit": "fairconn.models.fairness.api",
-    "match": "fairconn.models.fairness.api",
-    "CrossPrediction": "fairconn.models.prediction.api",
-    "cross_predict": "fairconn.models.prediction.api",
-    "predict_regions": "fairconn.models.prediction.region_api",
-    "ConnectomeRegressor": "fairconn.models.prediction.estimator",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})

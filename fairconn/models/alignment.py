@@ -5,7 +5,6 @@ A pandas object is aligned by its index. An array has no index, so it is taken r
 
 import warnings
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from fairconn.errors import InputError, listed
 from fairconn.models.cohort import ID_LEVELS
 
-Table: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, ArrayLike] | ArrayLike
+type Table = pd.DataFrame | pd.Series | Mapping[str, ArrayLike] | ArrayLike
 
 _SESSION_NAMES = ("session", "session_id", "eventname")
 

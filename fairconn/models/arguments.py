@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from fairconn.models.roles import how_to_decline
 from fairconn.models.triangles import edges_of_matrices
 from fairconn.settings.group import Phenotypes, Variables
 
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)

@@ -153,7 +153,7 @@ def as_covariate(column: pd.Series, coding: Phenotypes) -> pd.Series:
 
     try:
         numbers = column.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"Column {name!r} is under --continuous, but holds text. Leave only numbers.") from None
     numbers = as_quantity(numbers, name, coding)
     check_for_wild_values(pd.Series(numbers, column.index, name=name), coding)

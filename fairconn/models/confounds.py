@@ -142,7 +142,7 @@ class ConfoundCoding:
         values[:, 1:] /= self.spread
         return values
 
-    def without_last(self, categories: Sequence[str]) -> "ConfoundCoding":
+    def without_last(self, categories: Sequence[str]) -> ConfoundCoding:
         """Drop the last terms, which are these categories. The matrix keeps its first columns as they are."""
         n_columns = len(self.centre) - sum(len(self.levels[name]) for name in categories)
         return ConfoundCoding(

@@ -197,9 +197,7 @@ class GroupDesign(NamedTuple):
     basis: np.ndarray
 
     @classmethod
-    def of(
-        cls, in_group: np.ndarray, covariates: np.ndarray, weights: np.ndarray | None = None
-    ) -> "GroupDesign | None":
+    def of(cls, in_group: np.ndarray, covariates: np.ndarray, weights: np.ndarray | None = None) -> GroupDesign | None:
         """Build the design from (n_people, n_covariates) covariates, which have no intercept and may be collinear.
 
         Returns None where they determine the group, or leave under five residual degrees of freedom.

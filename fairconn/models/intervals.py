@@ -61,7 +61,8 @@ def r_interval(r: float, moments: Moments, families: np.ndarray, inflation: floa
         influence = z.product - r * (z.observed_squared + z.predicted_squared) / 2
         variance = max(variance, _variance_of_mean(influence, families) / (1 - r**2) ** 2)
     reach = _quantile(families) * np.sqrt(inflation * variance)
-    return Interval(np.tanh(np.arctanh(r) - reach), np.tanh(np.arctanh(r) + reach))
+    z_of_r = np.array(np.arctanh(r))
+    return Interval(np.tanh(z_of_r - reach), np.tanh(z_of_r + reach))
 
 
 def mae_interval(errors: np.ndarray, families: np.ndarray, inflation: float) -> Interval:

@@ -36,12 +36,12 @@ class Moments:
         predicted_squared: np.ndarray,
         product: np.ndarray,
         absolute_error: np.ndarray,
-    ) -> "Moments":
+    ) -> Moments:
         """Gather six arrays of one shape."""
         return cls(np.array([observed, predicted, observed_squared, predicted_squared, product, absolute_error]))
 
     @classmethod
-    def of_predictions(cls, observed: np.ndarray, predicted: np.ndarray) -> "Moments":
+    def of_predictions(cls, observed: np.ndarray, predicted: np.ndarray) -> Moments:
         """Compute the six terms of single predictions."""
         return cls.stack(
             observed=observed,
@@ -119,7 +119,7 @@ class Moments:
         """The mean of p - y."""
         return self.predicted - self.observed
 
-    def standardised(self, pooled: "Moments") -> "Moments":
+    def standardised(self, pooled: Moments) -> Moments:
         """Give the people's moments with y and p as z-scores, by the means and SDs in `pooled`.
 
         The absolute error cannot be worked out from the others, and is NaN.
@@ -137,11 +137,11 @@ class Moments:
             absolute_error=np.full(self.observed.shape, np.nan),
         )
 
-    def select(self, *index: int | np.ndarray) -> "Moments":
+    def select(self, *index: int | np.ndarray) -> Moments:
         """Index all six alike: ``select(target, people)``, or ``select(people)`` among one target's."""
         return Moments(self.stacked[:, *index])
 
-    def mean(self, weights: np.ndarray) -> "Moments":
+    def mean(self, weights: np.ndarray) -> Moments:
         """Average the people's moments with (n_people,) weights, which gives a group's."""
         return Moments(self.stacked @ weights / weights.sum())
 

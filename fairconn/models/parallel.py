@@ -1,15 +1,16 @@
 """Running a study's blocks on several cores from Python."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+
+lazy from joblib import Parallel, delayed
 
 from fairconn.errors import UsageError
 from fairconn.models.size import Block
 
-Result = TypeVar("Result")
 
-
-def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block], n_jobs: int | None) -> Iterator[Result]:
+def map_blocks[Result](
+    function: Callable[[Block], Result], blocks: Sequence[Block], n_jobs: int | None
+) -> Iterator[Result]:
     """Call a function on each block, and yield the results in order.
 
     `n_jobs` counts worker processes as scikit-learn does: None is one, and -1 is one for each core.
@@ -18,8 +19,6 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block], n_j
         raise UsageError(f"`n_jobs` is a number of processes, or -1 for all cores; found {n_jobs!r}.")
     if n_jobs in (None, 1) or len(blocks) == 1:
         return map(function, blocks)
-
-    from joblib import Parallel, delayed
 
     # joblib maps the large arrays into the workers, and shares the cores among their BLAS threads.
     return Parallel(n_jobs, return_as="generator")(delayed(function)(block) for block in blocks)

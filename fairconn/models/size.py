@@ -1,7 +1,7 @@
 """How much memory and time a study needs, and the blocks that its fits are divided into."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ MOST_PEOPLE = 20_000
 MOST_BLOCKS = 64
 _BLOCK_SECONDS = 3
 _GB = 2**30
-
-Item = TypeVar("Item")
 
 
 class Block(NamedTuple):
@@ -25,7 +23,7 @@ class Block(NamedTuple):
         """List this block's positions among some items."""
         return np.array_split(np.arange(n_items), self.total)[self.number].tolist()
 
-    def every_nth(self, items: Sequence[Item]) -> Sequence[Item]:
+    def every_nth[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         """Take this block's share of some items in turn with the others, so that each gets some of every kind."""
         return items[self.number :: self.total]
 

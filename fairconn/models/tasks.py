@@ -57,7 +57,7 @@ class Quantity:
             raise InputError(f"The target {column.name!r} holds {column.dtype} values. Give it as plain numbers.")
         try:
             values = column.to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"The target {column.name!r} holds text, such as {_first_text(column)!r}. Give it as numbers, "
                 f"and leave missing values empty. {NO_CLASSES}"

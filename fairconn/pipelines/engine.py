@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from nipype import Node, Workflow
 from nipype.pipeline import plugins
+lazy import yaml
 
 from fairconn.errors import Failure, UsageError, suggest
 from fairconn.interfaces.base import FAILURE_FILE
@@ -45,8 +46,6 @@ def choose_plugin(execution: Execution) -> Plugin:
 
 
 def _read_plugin_file(path: Path) -> Plugin:
-    import yaml
-
     try:
         content = yaml.safe_load(read_text(path))
         plugin = Plugin(str(content["plugin"]), dict(content.get("plugin_args") or {}))

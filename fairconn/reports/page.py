@@ -8,20 +8,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, Template
+lazy import pandas as pd
 
 from fairconn import __version__
 from fairconn.errors import InputError, ReportError
 from fairconn.io.files import safe_name, write_table, write_text
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Columns: TypeAlias = "pd.DataFrame | Mapping[str, Sequence[Any]]"
-Results = TypeVar("Results")
+type Columns = pd.DataFrame | Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Figure:
     name: str
     svg: str
     caption: str
-    table: "Columns | None" = None
+    table: Columns | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,7 @@ class Picker:
     """
 
     label: str
-    options: Mapping[str, Sequence["Block"]]
+    options: Mapping[str, Sequence[Block]]
 
 
 Block = str | Figure | Table | Bullets | Caution | Picker
@@ -116,7 +113,7 @@ def show(value: Any) -> str:
     return f"{value:.3g}"
 
 
-def write_page(
+def write_page[Results](
     path: Path,
     title: str,
     sections: Mapping[str, Callable[[Results], Iterable[Block]]],

@@ -14,12 +14,11 @@ from dataclasses import Field, dataclass, field, fields
 from enum import Enum, auto
 from pathlib import Path
 from types import UnionType
-from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Self, get_args, get_origin
 
 from fairconn.errors import UsageError, suggest
 
-T = TypeVar("T")
-_DECLARATIONS: dict[type, tuple["Declaration", ...]] = {}
+_DECLARATIONS: dict[type, tuple[Declaration, ...]] = {}
 
 
 class Arity(Enum):
@@ -132,7 +131,7 @@ class Declaration:
         raise UsageError(f"{self.flag} has no choice {text!r}. {suggest(text, self.choices)}")
 
 
-def setting(
+def setting[T](
     default: T,
     help: str,
     metavar: str | tuple[str, ...] | None = None,

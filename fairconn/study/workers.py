@@ -7,17 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # A forked worker imports nothing again, not even a caller's unguarded script.
 CAN_FORK = sys.platform == "linux"
 _CHECK_SECONDS = 0.05
 
 
-def spread_over(cpus: int, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def spread_over[Job, Result](cpus: int, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """Call a function on each job, and yield the results in order.
 
     The calls run in up to `cpus` forked workers where this process may have them, and otherwise in this process.

@@ -28,8 +28,10 @@ def blocks(page, language):
 def shell(tmp_path):
     """Run a script as a user would, from a folder that has the examples, and fail if it tries to connect."""
     (tmp_path / "bids_examples").symlink_to(ROOT / "bids_examples")
+    # Python's own workers are started through a Unix socket, whose address is a text and not a host and port.
     hook = (
-        "lambda event, _: event in ('socket.connect', 'socket.getaddrinfo') and "
+        "lambda event, args: (event == 'socket.getaddrinfo' "
+        "or event == 'socket.connect' and type(args[1]) is tuple) and "
         f"open({str(tmp_path / 'connected')!r}, 'w').close()"
     )
     (tmp_path / "hook").mkdir()

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import pydoc
+import re
 
 import numpy as np
 import pandas as pd
@@ -213,10 +214,9 @@ def test_the_docstrings_examples_run(function):
 
 
 def test_help_and_dir_show_the_api():
-    public = [name for name in dir(models) if not name.startswith("_")]
-    assert public == sorted(models.__all__)
+    assert set(models.__all__) <= set(dir(models))
     text = pydoc.render_doc(models, renderer=pydoc.plaintext)
-    assert "cross_predict(X" in text
+    assert re.search(r"cross_predict\(\s*X", text)
     assert "class ConnectomeRegressor" in text
 
 

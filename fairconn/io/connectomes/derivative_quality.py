@@ -173,7 +173,7 @@ def _as_numbers(row: Mapping[str, Any]) -> dict[str, float]:
     for name in QUALITY_MEASURES:
         try:
             numbers[name] = float(row[name])
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             continue  # it is not known
     return numbers
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+lazy from scipy import io
 
 from fairconn.errors import listed
 from fairconn.io.connectomes.base import LARGEST_BYTES, Array
@@ -13,8 +14,6 @@ _CONN_VARIABLES = {"Z", "names", "names2"}
 
 def read_matlab(path: Path) -> Array:
     """Read the file's only matrix or stack, or else its only vector. A repetition time beside it is passed over."""
-    from scipy import io
-
     try:
         variables = io.whosmat(path)
     except NotImplementedError:

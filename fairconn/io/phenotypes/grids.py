@@ -11,6 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
+lazy import openpyxl
+lazy import pyarrow as pa
+lazy from pyarrow import parquet
+
 from fairconn.errors import InputError
 from fairconn.io.files import read_text
 from fairconn.io.unreadable import require_readable
@@ -118,11 +122,9 @@ def _as_texts(values: Sequence[object]) -> list[str]:
 
 
 def _read_sheets(path: Path) -> dict[str, Grid]:
-    import openpyxl
-
     try:
         book = openpyxl.load_workbook(path, data_only=True)
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
+    except BadZipFile, KeyError, ValueError, SyntaxError:
         raise InputError(f"{path} is not an Excel workbook, or is damaged. Save it again as .xlsx.") from None
     grids = {}
     for sheet in book.worksheets:
@@ -131,9 +133,6 @@ def _read_sheets(path: Path) -> dict[str, Grid]:
 
 
 def _read_parquet(path: Path) -> Grid:
-    import pyarrow as pa
-    from pyarrow import parquet
-
     try:
         table = parquet.read_table(path)
     except pa.ArrowException:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,6 @@ from fairconn.io.phenotypes.values import BLANK, NO_NUMBER, is_number, parse_num
 from fairconn.io.unreadable import UnreadableError
 from fairconn.models.spelling import category, codes_for, fold, participant_key, session_key
 from fairconn.settings.group import Phenotypes
-
-Value = TypeVar("Value", float, str)
 
 
 class Visit(NamedTuple):
@@ -396,7 +394,7 @@ def _duplicate_rows(table: Table, rows: Sequence[int]) -> InputError:
     )
 
 
-def _merge(
+def _merge[Value: (float, str)](
     column: str, visits: Sequence[Visit], tables: Sequence[Table], values: Sequence[Sequence[Value | None]]
 ) -> list[Value | None]:
     """Fill one table's gaps from the next. `values` has a list over the visits for each table, with None in a gap."""

@@ -74,8 +74,8 @@ def parse_numbers(
     for row, text in filled.items():
         numbers[row] = float(text.translate(to_python))
 
-    infinite_rows = np.flatnonzero(np.isinf(numbers))
-    if len(infinite_rows):
+    infinite_rows = np.flatnonzero(np.isinf(numbers)).tolist()
+    if infinite_rows:
         raise InputError(f"{where} has a number too large to be real, on line {lines[infinite_rows[0]]}. Correct it.")
     return numbers
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ from fairconn.models.study import Study
 from fairconn.settings.effects import idle_for_audit, refuse_idle
 from fairconn.settings.group import NO_FAMILIES, Audit, Phenotypes, Prediction, Variables
 
-Groups: TypeAlias = Sequence[Any]
+type Groups = Sequence[Any]
 
 
 class AuditTables(dict[str, pd.DataFrame]):

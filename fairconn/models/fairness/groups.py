@@ -364,7 +364,7 @@ class Pairs(NamedTuple):
     cost: np.ndarray
 
     @classmethod
-    def of_sample(cls, sample: Sample) -> "Pairs":
+    def of_sample(cls, sample: Sample) -> Pairs:
         """List a sample's pairs."""
         pairs = sample.matched.pairs
         return cls(sample.rows[pairs.focal], sample.rows[pairs.reference], sample.costs)

@@ -66,7 +66,7 @@ class Retrained:
     n_models: np.ndarray
 
     @classmethod
-    def zeros(cls, n_populations: int, n_people: int, n_targets: int) -> "Retrained":
+    def zeros(cls, n_populations: int, n_people: int, n_targets: int) -> Retrained:
         """Start the sums."""
         by_target = (n_populations, n_targets)
         return cls(
@@ -80,7 +80,7 @@ class Retrained:
             n_models=np.zeros(n_populations),
         )
 
-    def __add__(self, other: "Retrained") -> "Retrained":
+    def __add__(self, other: Retrained) -> Retrained:
         """Add the sums of other splits."""
         totals = {name: sums + getattr(other, name) for name, sums in vars(self).items()}
         return Retrained(**totals)

@@ -31,7 +31,7 @@ class Rows:
     def __init__(self, columns: Sequence[str]) -> None:
         self._pieces: dict[str, list[np.ndarray]] = {name: [] for name in (*Key._fields, *columns)}
 
-    def add(self, *records: "NamedTuple | None", **columns: object) -> None:
+    def add(self, *records: NamedTuple | None, **columns: object) -> None:
         """Add a block of rows, whose columns are the records' fields and the keywords.
 
         A sequence gives one value to each row, and a single value fills the block. A column that is not given, as

@@ -33,7 +33,7 @@ class Pairing(NamedTuple):
     reference: np.ndarray
 
     @classmethod
-    def join(cls, pairings: Sequence["Pairing"]) -> "Pairing":
+    def join(cls, pairings: Sequence[Pairing]) -> Pairing:
         """Put the pairs of several pairings, or of none, one after another."""
         if not pairings:
             return NO_PAIRS
@@ -134,7 +134,7 @@ class Matched:
     testable: bool = True
 
     @classmethod
-    def once(cls, pool: Pool, pairings: Sequence[Pairing], *, swappable: bool) -> "Matched":
+    def once(cls, pool: Pool, pairings: Sequence[Pairing], *, swappable: bool) -> Matched:
         """Gather the strata's pairs into a single repeat, in the order of their focal members."""
         joined = Pairing.join(pairings)
         order = np.argsort(joined.focal)
@@ -145,7 +145,7 @@ class Matched:
         return cls(pairs, repeat=np.ones(len(order), int), weights=weights, swappable=swappable)
 
     @classmethod
-    def unpaired(cls, weights: np.ndarray) -> "Matched":
+    def unpaired(cls, weights: np.ndarray) -> Matched:
         """Count people with these weights, without any pairs, and so without any test."""
         return cls(NO_PAIRS, repeat=np.empty(0, int), weights=weights, swappable=False, testable=False)
 

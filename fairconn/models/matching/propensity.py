@@ -1,14 +1,15 @@
 """Optimal pairs on the logit of the propensity score, within sites, 0.2 of its SD and the target's caliper."""
 
 import numpy as np
+lazy from sklearn.linear_model import LogisticRegression
 
 from fairconn.models.matching.base import Matched, Pool, assign
 from fairconn.settings.group import Audit
 
 # The largest difference within a pair, in SDs of the logit.
 _SCORE_CALIPER = 0.2
-# scikit-learn's C. The penalty is slight, and keeps the fit finite when the variables separate the groups.
-_INVERSE_PENALTY = 100
+# The penalty is slight, and keeps the fit finite when the variables separate the groups.
+_PENALTY = 0.01
 
 
 def match(pool: Pool, settings: Audit) -> Matched:
@@ -26,12 +27,9 @@ def match(pool: Pool, settings: Audit) -> Matched:
 
 def _standardised_logit(pool: Pool) -> np.ndarray:
     """Fit each person's log odds of being in the focal group, and divide by their SD."""
-    # scikit-learn is slow to import, and no other method needs it.
-    from sklearn.linear_model import LogisticRegression
-
     # The target's square lets the score see groups that differ in spread.
     variables = np.column_stack([pool.numeric, pool.target**2, pool.categories])
-    regression = LogisticRegression(C=_INVERSE_PENALTY, solver="newton-cholesky").fit(variables, pool.focal)
+    regression = LogisticRegression(alpha=_PENALTY, solver="newton-cholesky").fit(variables, pool.focal)
     logit = regression.decision_function(variables)
     if logit.std() > 0:
         logit /= logit.std()

@@ -96,7 +96,7 @@ class PermutationTests:
         """Return the tests of targets that were not permuted."""
         return cls.of(Scores.unscored(n_targets), NullScores.zeros(n_targets, 0))
 
-    def store(self, targets: np.ndarray, others: "PermutationTests") -> None:
+    def store(self, targets: np.ndarray, others: PermutationTests) -> None:
         """Replace some targets' tests."""
         for name, values in vars(self).items():
             values[targets] = getattr(others, name)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from sklearn.base import BaseEstimator
+lazy from sklearn.model_selection import BaseCrossValidator
 
 from fairconn.errors import UsageError
 from fairconn.models.alignment import Table
@@ -32,10 +34,6 @@ from fairconn.models.study import (
 )
 from fairconn.settings.effects import idle_for_design, idle_for_models, refuse_idle
 from fairconn.settings.group import Phenotypes, Prediction
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-    from sklearn.model_selection import BaseCrossValidator
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,8 +114,8 @@ def cross_predict(
     sites: Table | None = None,
     own_folds: Table | None = None,
     blocks: Table | None = None,
-    cv: "BaseCrossValidator | None" = None,
-    model: "str | BaseEstimator" = Prediction.model,
+    cv: BaseCrossValidator | None = None,
+    model: str | BaseEstimator = Prediction.model,
     svr_c: float | None = None,
     l1_ratios: Sequence[float] = Prediction.l1_ratios,
     select_top: int | None = None,
@@ -259,7 +257,7 @@ def cross_predict(
     return CrossPrediction(study, results, sample.ids, coding)
 
 
-def study_of(sample: Sample, model: "str | BaseEstimator", values: dict[str, Any], cv: Any = None) -> Study:
+def study_of(sample: Sample, model: str | BaseEstimator, values: dict[str, Any], cv: Any = None) -> Study:
     """Check a caller's settings and people as the command does, and prepare their study.
 
     `values` holds the keywords of `Prediction` other than the model.

@@ -101,7 +101,7 @@ class _Summaries:
     resampled: np.ndarray
     least_symmetry_error: float
 
-    def minus(self, other: "_Summaries") -> "_Summaries":
+    def minus(self, other: _Summaries) -> _Summaries:
         return _Summaries(
             self.observed - other.observed,
             self.resampled - other.resampled,

@@ -320,7 +320,7 @@ def _without_row_numbers(X: Any, *tables: Any) -> list[Any]:
 def _as_numbers(column: pd.Series) -> np.ndarray:
     try:
         return column.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The confound {column.name!r} held numbers in `fit`, and here it holds text.") from None
 
 

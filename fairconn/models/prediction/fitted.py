@@ -66,7 +66,7 @@ class FittedModel:
         """Name the targets and confounds, and count the edges."""
         return f"FittedModel(targets={self.targets}, confounds={self.coding.columns}, n_edges={len(self.edge_means)})"
 
-    def without_confounds(self, categories: Sequence[str]) -> "FittedModel":
+    def without_confounds(self, categories: Sequence[str]) -> FittedModel:
         """Give everybody the training cohort's average effect of some categories, which are the last confounds.
 
         The confounds' columns are centred, so that effect is what is left when theirs are dropped.

@@ -229,7 +229,7 @@ class Fold:
         slopes = self._normal_inverse(target) @ self.to_basis.T @ training_sums
         return draws[self.rows[rows]] - self.basis[rows].astype(np.float32) @ slopes.astype(np.float32)
 
-    def only(self, targets: np.ndarray, training: np.ndarray) -> "Fold":
+    def only(self, targets: np.ndarray, training: np.ndarray) -> Fold:
         """Return this fold for some of its targets, with the training people whom the mask `training` marks."""
         weights = None if self.weights is None else self.weights[training]
         return Fold(self.problem, self.train[training], self.test, self.columns[targets], weights)
@@ -258,7 +258,7 @@ class Fold:
         return self.inner_labels(self.problem.settings.inner_folds)
 
     @cached_property
-    def inner_folds(self) -> list["Fold"]:
+    def inner_folds(self) -> list[Fold]:
         """The inner folds of a model that is refitted to be tuned. Each fits the confounds anew."""
         labels = self.inner_labels(self.problem.settings.inner_folds or REFITTED_INNER_FOLDS)
         folds = []

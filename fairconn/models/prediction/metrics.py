@@ -56,21 +56,21 @@ class Scores:
         with np.errstate(divide="ignore"):
             return 1 / self.nrmsd
 
-    def store(self, index: Index, scores: "Scores") -> None:
+    def store(self, index: Index, scores: Scores) -> None:
         """Write other scores into each array at `index`."""
         self.r[index] = scores.r
         self.pcod[index] = scores.pcod
         self.nrmsd[index] = scores.nrmsd
         self.mae[index] = scores.mae
 
-    def mean_over_splits(self) -> "Scores":
+    def mean_over_splits(self) -> Scores:
         """Return the plain mean over the splits, on the first axis, that could be scored."""
         # Side by side, the splits are summed in the same order whether there is one target or many.
         side_by_side = np.stack([self.r, self.pcod, self.nrmsd, self.mae], axis=1)
         r, pcod, nrmsd, mae = mean_of_scored(side_by_side)
         return Scores(r, pcod, nrmsd, mae)
 
-    def weighted_mean(self, weights: np.ndarray) -> "Scores":
+    def weighted_mean(self, weights: np.ndarray) -> Scores:
         """Return the mean over the splits, on the first axis, with the weights of `fold_weights`."""
         side_by_side = np.stack([self.r, self.pcod, self.nrmsd, self.mae], axis=1)
         with np.errstate(invalid="ignore"):
@@ -96,7 +96,7 @@ class NullScores:
         """Return scores of this shape that are all 0, for `add` to sum into."""
         return cls(r=np.zeros(shape), nrmsd=np.zeros(shape))
 
-    def add(self, index: Index, scores: "NullScores") -> None:
+    def add(self, index: Index, scores: NullScores) -> None:
         """Add other scores to each array at `index`."""
         self.r[index] += scores.r
         self.nrmsd[index] += scores.nrmsd

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from sklearn.base import BaseEstimator
+lazy from sklearn.model_selection import BaseCrossValidator
 
 from fairconn.errors import InputError
 from fairconn.models.alignment import Table
@@ -22,10 +23,6 @@ from fairconn.models.triangles import find_triangle, spread_sample
 from fairconn.settings.effects import idle_among, refuse_idle
 from fairconn.settings.group import Prediction, Sources
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-    from sklearn.model_selection import BaseCrossValidator
-
 
 def predict_regions(
     X: ArrayLike,
@@ -39,8 +36,8 @@ def predict_regions(
     sites: Table | None = None,
     own_folds: Table | None = None,
     blocks: Table | None = None,
-    cv: "BaseCrossValidator | None" = None,
-    model: "str | BaseEstimator" = "ridge",
+    cv: BaseCrossValidator | None = None,
+    model: str | BaseEstimator = "ridge",
     svr_c: float | None = None,
     l1_ratios: Sequence[float] = Prediction.l1_ratios,
     select_top: int | None = None,

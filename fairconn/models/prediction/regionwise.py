@@ -65,7 +65,7 @@ class RegionResults:
     shares: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["RegionResults"]) -> Self:
+    def join(cls, parts: Sequence[RegionResults]) -> Self:
         """Combine the results of consecutive blocks of regions."""
         joined = {}
         for field in fields(cls):

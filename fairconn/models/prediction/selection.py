@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -10,9 +10,7 @@ from scipy import special
 from fairconn.models.prediction.transforms import TrainingRows
 from fairconn.models.prediction.view import View
 from fairconn.settings.group import Prediction
-
-if TYPE_CHECKING:
-    from fairconn.models.prediction.solution import Solver
+lazy from fairconn.models.prediction.solution import Solver
 
 # Shuffles are correlated with the edges in batches of this many, which bounds the memory.
 _COLUMNS_AT_ONCE = 100
@@ -80,7 +78,7 @@ def _strongest(strengths: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.argpartition(-strengths, count - 1)[:count])
 
 
-def selection_rule(model: "Solver", settings: Prediction, regional: bool) -> SelectionRule | None:
+def selection_rule(model: Solver, settings: Prediction, regional: bool) -> SelectionRule | None:
     """Return the rule that the settings give, or else the solver's own, or None if all edges are kept.
 
     Parameters
@@ -120,7 +118,7 @@ class EdgeSelection:
     uses_target = True
 
     @classmethod
-    def if_requested(cls, model: "Solver", settings: Prediction, regional: bool) -> Self | None:
+    def if_requested(cls, model: Solver, settings: Prediction, regional: bool) -> Self | None:
         """Return the selection that the settings or the solver ask for, if any; see `selection_rule`."""
         rule = selection_rule(model, settings, regional)
         if rule is None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fairconn.errors import InputError, UsageError
 from fairconn.models.prediction.splits import MOST_SPLITS, Split
@@ -54,8 +55,6 @@ def _divisions(
         raise UsageError(f"`cv` takes a scikit-learn splitter, such as GroupKFold(5); found {cv!r}. Or give `folds`.")
     if not hasattr(cv, "split"):
         return cv
-
-    from sklearn.utils.metadata_routing import get_routing_for_object
 
     given_y = np.zeros(n_given)
     given_y[rows] = y

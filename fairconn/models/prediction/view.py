@@ -72,11 +72,11 @@ class View:
             return self.features.edges
         return self.features.edges.T[self.chosen].T
 
-    def restricted(self, edges: np.ndarray) -> "View":
+    def restricted(self, edges: np.ndarray) -> View:
         """Return the view of some of these edges, given by their positions in this view."""
         return replace(self, chosen=edges if self.chosen is None else self.chosen[edges])
 
-    def with_edges(self, values: np.ndarray) -> "View":
+    def with_edges(self, values: np.ndarray) -> View:
         """Return a view in which these edges have other values, such as harmonised ones.
 
         This forms a new Gram matrix, and so costs far more than `restricted`.

@@ -79,7 +79,7 @@ class SplitResults:
     weights: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["SplitResults"]) -> Self:
+    def join(cls, parts: Sequence[SplitResults]) -> Self:
         """Combine the results of consecutive blocks of splits."""
         joined = {}
         for field in fields(cls):

@@ -74,7 +74,7 @@ def _export_from(run: Run, atlas: str, output_dir: Path) -> bool:
     try:
         pieces = open_bold(run.choice.image.files).pieces
         layers = [placed.layer for placed in load_layers(atlas, run.choice)]
-    except (InputError, OSError):
+    except InputError, OSError:
         return False  # this run's own participant will report it, and another run can give the atlas
     write_atlas(output_dir, atlases.atlas_label(atlas), layers, pieces)
     return True

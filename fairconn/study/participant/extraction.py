@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+lazy from scipy.ndimage import binary_erosion
 
 from fairconn import atlases
 from fairconn.atlases.base import Layer
@@ -281,8 +282,6 @@ def _tissue_mask(tissue: str, image: Image, grid: Voxels) -> np.ndarray | None:
         return _read_mask(image.tissue_masks[tissue], grid)
     if image.aseg is None:
         return None
-    from scipy.ndimage import binary_erosion
-
     labels = sample_volume(*read_volume(image.aseg), grid)
     if tissue == "csf":
         mask = np.isin(labels, _LATERAL_VENTRICLES)

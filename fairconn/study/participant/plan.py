@@ -132,7 +132,7 @@ class Plan:
         """The participant's folder in OUTPUT."""
         return self.output_dir / f"sub-{self.participant}"
 
-    def without_work(self) -> "Plan":
+    def without_work(self) -> Plan:
         """Give the plan for the same participant and selection that makes nothing."""
         return Plan(self.participant, self.input_dir, self.output_dir, self.settings, self.filters)
 

@@ -82,7 +82,7 @@ def survey_results(plan: Plan) -> Survey:
     for path in provenance.list_manifests(plan.folder):
         try:
             manifests[path.stem] = provenance.read_manifest(path)
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             strays.append(path.relative_to(plan.folder).as_posix())
 
     claims = claim_digests(provenance.read_claims(plan.output_dir)) if manifests else {}

@@ -13,6 +13,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from sklearn import config_context
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import enet_path
 
 from fairconn.models.prediction.solution import Grid, Penalty, Solution, Solver, Step
 from fairconn.models.prediction.view import View
@@ -120,11 +123,6 @@ def _path(view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution
 
 def _coordinate_descent(edges: np.ndarray, y: np.ndarray, penalty: Penalty, start: np.ndarray) -> np.ndarray:
     """Return scikit-learn's weights for (n_train, n_working) edges in Fortran order."""
-    # scikit-learn is slow to import, and most commands never need it.
-    from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import enet_path
-
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         _, weights, _ = enet_path(

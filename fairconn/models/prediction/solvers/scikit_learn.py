@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from sklearn.base import BaseEstimator, clone
 
 from fairconn.models.prediction.solution import Solution, Solver, Step
 from fairconn.models.prediction.view import View
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
-
-def solver_from_estimator(estimator: "BaseEstimator") -> Solver:
+def solver_from_estimator(estimator: BaseEstimator) -> Solver:
     """Return a solver that fits a clone of a scikit-learn regressor to each target of each fold.
 
     The regressor sees deconfounded edges and targets, and does its own tuning, if any. Its `coef_`,
@@ -22,9 +19,7 @@ def solver_from_estimator(estimator: "BaseEstimator") -> Solver:
     return Solver(partial(_path, estimator))
 
 
-def _path(estimator: "BaseEstimator", view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution]:
-    from sklearn.base import clone  # slow to import, and most commands never need it
-
+def _path(estimator: BaseEstimator, view: View, y: np.ndarray, steps: Sequence[Step]) -> Iterator[Solution]:
     edges = view.matrix()
     fitted = clone(estimator).fit(edges[: view.fold.n_train], y[:, 0])
     weights = getattr(fitted, "coef_", None)

@@ -48,7 +48,7 @@ class _Fit:
     intercept: np.ndarray
 
     @classmethod
-    def zeros_like(cls, y: np.ndarray) -> "_Fit":
+    def zeros_like(cls, y: np.ndarray) -> _Fit:
         return cls(dual=np.zeros_like(y), fitted=np.zeros_like(y), intercept=np.zeros(y.shape[1]))
 
 
@@ -78,7 +78,7 @@ class _Unsettled:
     epsilon: np.ndarray
     rho: np.ndarray
 
-    def without(self, settled: np.ndarray) -> "_Unsettled":
+    def without(self, settled: np.ndarray) -> _Unsettled:
         return _Unsettled(**{name: array[~settled] for name, array in vars(self).items()})
 
 
