@@ -114,7 +114,7 @@ class ConfoundCoding:
         parsed = [parse_term(term, table.columns.__contains__) for term in terms]
         columns = _columns_of(parsed)
         _require_complete(table, columns)
-        levels = {name: sorted(set(table[name].astype(str))) for name in columns if is_categorical(table[name])}
+        levels = {name: sorted(table[name].astype(str).unique()) for name in columns if is_categorical(table[name])}
         _refuse_powers_of_categories(parsed, levels)
         knots = {}
         if splines:
@@ -191,10 +191,10 @@ def _product(table: pd.DataFrame, term: Term, levels: dict[str, list[str]]) -> n
 
 def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
     """Return a column of 0 and 1 for each level. A value may be another spelling of its level, as 2.0 is of 2."""
-    texts = column.astype(str)
-    respelt = {text: find_level(text, levels, {}) for text in set(texts) - set(levels)}
-    spelt = np.array([respelt.get(text, text) for text in texts], object)
-    return (spelt[:, None] == np.array(levels, object)).astype(float)
+    positions, texts = pd.factorize(column.astype(str).to_numpy())
+    known = set(levels)
+    spelt = np.array([text if text in known else find_level(text, levels, {}) for text in texts], object)
+    return (spelt[:, None] == np.array(levels, object)).astype(float)[positions]
 
 
 def _require_complete(table: pd.DataFrame, columns: Sequence[str]) -> None:

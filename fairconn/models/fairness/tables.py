@@ -1,8 +1,9 @@
 """An audit: every comparison and target, matched and tested, as tidy tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -124,6 +125,12 @@ def matched_mask(samples: Sequence[Sample], n_people: int) -> np.ndarray:
     return matched
 
 
+class _LastGroups(NamedTuple):
+    comparison: Comparison
+    rows: np.ndarray
+    groups: BothGroups
+
+
 class _AuditTables:
     """The audit's tables, which grow by one matched sample at a time."""
 
@@ -133,6 +140,7 @@ class _AuditTables:
         self.n_swaps = settings.swaps
         self.gap_permutations = settings.gap_permutations
         self.seed = seed
+        self.last_groups: _LastGroups | None = None
         self.fairness = Rows(_FAIRNESS_COLUMNS)
         self.matches = Rows(["repeat", "focal_id", "reference_id", "cost"])
         self.unmatched = Rows(["participant_id", "group"])
@@ -196,12 +204,19 @@ class _AuditTables:
     def _both_groups(self, comparison: Comparison, target: int) -> BothGroups:
         data = self.data
         rows = np.flatnonzero(data.moments.tested[target] & (comparison.focal | comparison.reference))
-        return BothGroups(
-            moments=data.moments.select(target, rows),
+        moments = data.moments.select(target, rows)
+        # Most targets have the same people as the one before, and so the same confounds and blocks.
+        last = self.last_groups
+        if last is not None and last.comparison is comparison and np.array_equal(last.rows, rows):
+            return replace(last.groups, moments=moments)
+        groups = BothGroups(
+            moments=moments,
             focal=comparison.focal[rows],
             confounds=data.confounds.matrix(rows, without=comparison.columns),
             exchange=data.exchange(comparison, rows),
         )
+        self.last_groups = _LastGroups(comparison, rows, groups)
+        return groups
 
     def _add_people(self, key: Key, sample: Sample) -> None:
         pairs = Pairs.of_sample(sample)
