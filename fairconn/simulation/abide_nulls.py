@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from fairconn.connectome.correlation import connectivity
 from fairconn.models.fairness.api import audit
 from fairconn.models.fisher import fisher_z
 from fairconn.models.prediction.api import CrossPrediction, cross_predict
-from fairconn.settings.group import MATCHING
-from fairconn.simulation.gap_nulls import Truth, count_swaps, gap_tests
+from fairconn.simulation.gap_nulls import TESTED_METHODS, Truth, count_swaps, gap_tests
 
 ABIDE_TARGETS = ("AGE_AT_SCAN", "FIQ")
 
@@ -66,7 +66,7 @@ def abide_draws(folder: Path, target: str, seed: int) -> pd.DataFrame:
     people = fitted.confounds.join(groups)
     compare = [(column, "B", "A") for column in groups]
     draws = []
-    for method in MATCHING:
+    for method in TESTED_METHODS:
         tables = audit(
             fitted.result, people, compare, matching=method, swaps=count_swaps(method), gap_permutations=0, seed=seed
         )
@@ -93,9 +93,9 @@ def _predict(folder: Path, target: str, seed: int) -> _Fitted:
 
 def _draw_groupings(causes: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """Put people into a smaller group B by logistic models of (n_people, n_causes), with a column for each model."""
-    z_scores = (causes - causes.mean(axis=0)) / causes.std(axis=0)
+    z_scores = np.clip(stats.zscore(causes), -_LARGEST_Z, _LARGEST_Z)
     slopes = rng.uniform(-0.5, 0.5, (causes.shape[1], _N_GROUPINGS))
     intercepts = rng.uniform(-2, -0.5, _N_GROUPINGS)
-    log_odds = z_scores.clip(-_LARGEST_Z, _LARGEST_Z) @ slopes + intercepts
+    log_odds = z_scores @ slopes + intercepts
     in_group_b = rng.logistic(size=log_odds.shape) < log_odds
     return pd.DataFrame(np.where(in_group_b, "B", "A")).add_prefix("group")

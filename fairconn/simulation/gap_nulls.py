@@ -19,6 +19,8 @@ from fairconn.simulation.rescans import predict_rescans
 from fairconn.simulation.scenarios import Scenario, TwoGroups, scan_same_people, simulate_groups
 
 PUBLISHED_TEST = "per-split shuffle"
+# Without matching, a gap has no p-value.
+TESTED_METHODS = tuple(method for method in MATCHING if method != "none")
 
 _N_SWAPS = 199
 _N_GAP_PERMUTATIONS = 399
@@ -36,7 +38,7 @@ class Truth(StrEnum):
 
 
 def gap_draws(
-    scenario: Scenario, seed: int, truth: Truth = Truth.NO_GAP, methods: Sequence[str] = tuple(MATCHING)
+    scenario: Scenario, seed: int, truth: Truth = Truth.NO_GAP, methods: Sequence[str] = TESTED_METHODS
 ) -> pd.DataFrame:
     """Simulate one cohort, predict its targets, and audit them with each matching method.
 
