@@ -8,7 +8,7 @@ import numpy as np
 from fairconn.connectome import motion
 from fairconn.connectome.confounds import Confounds
 from fairconn.errors import InputError
-from fairconn.settings.participant import Censoring
+from fairconn.settings.participant import DVARS_OVER_MEDIAN, DVARS_SDS, Censoring
 from fairconn.settings.strategies import MOTION
 
 _FEWEST_FRAMES = 3
@@ -16,6 +16,7 @@ _SECONDS_PER_MINUTE = 60
 # Signs that the threshold is on another scale than the DVARS: it flags this share, or is this far above every frame.
 _NEARLY_ALL = 0.9
 _FAR_ABOVE = 10
+_SDS_TO_QUARTILE = 0.6745
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def censor_frames(
     if missing is None:
         missing = np.zeros(len(fd), bool)
     high_fd = _over_threshold(fd, settings.fd_thresh)
-    high_dvars = _over_threshold(dvars, settings.dvars_thresh)
+    high_dvars = _over_threshold(dvars, dvars_limit(dvars, settings.dvars_thresh))
     flagged = high_fd | high_dvars | missing
 
     censored = flagged.copy()
@@ -101,6 +102,25 @@ def censor_frames(
     }
 
 
+def dvars_limit(dvars: np.ndarray, threshold: float | None) -> float:
+    """Give the DVARS over which a run's frames are flagged. A limit of 0 flags nothing.
+
+    Without a `threshold`, the limit follows the run's own noise floor::
+
+        limit = max(1.5 median, median + 4 SD)
+
+    The SD is estimated from the lower quartile, which the artefacts do not reach.
+    """
+    if threshold is not None:
+        return threshold
+    measured = dvars[dvars > 0]
+    if not len(measured):
+        return 0.0
+    lower_quartile, median = np.percentile(measured, [25, 50])
+    sd = (median - lower_quartile) / _SDS_TO_QUARTILE
+    return float(max(DVARS_OVER_MEDIAN * median, median + DVARS_SDS * sd))
+
+
 def _over_threshold(trace: np.ndarray, threshold: float) -> np.ndarray:
     if threshold == 0:  # the rule is off
         return np.zeros(len(trace), bool)
@@ -121,7 +141,7 @@ def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring
     notes = list(head_motion.notes)
     if reasons["dvars"].mean() > _NEARLY_ALL:
         notes.append("DVARS flags nearly every frame. Check that --dvars-thresh suits --dvars-type.")
-    if dvars.max() > 0 and settings.dvars_thresh > _FAR_ABOVE * dvars.max():
+    if settings.dvars_thresh and dvars.max() > 0 and settings.dvars_thresh > _FAR_ABOVE * dvars.max():
         notes.append("--dvars-thresh is over ten times the largest DVARS, so it flags nothing. Check its scale.")
 
     traces = {"framewise_displacement": fd}
@@ -150,7 +170,7 @@ def _exclusion(censored: np.ndarray, fd: np.ndarray, settings: Censoring) -> str
 
 def _read_dvars(confounds: Confounds, dummy_scans: int, settings: Censoring) -> np.ndarray:
     """Give the DVARS after the dummy scans. With its rule off, it is only reported, so it may have gaps."""
-    if settings.dvars_thresh:
+    if settings.censors_on_dvars:
         remedy = "It cannot be computed from data that were demeaned. Turn the rule off with --dvars-thresh 0."
         confounds.column(settings.dvars_column, dummy_scans, remedy)  # raises unless it is complete
     if settings.dvars_column not in confounds.columns:

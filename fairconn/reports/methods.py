@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fairconn.reports.wording import in_words
+from fairconn.settings.participant import DVARS_OVER_MEDIAN, DVARS_SDS
 from fairconn.settings.strategies import MOTION, STRATEGIES, Strategy
 
 _REFERENCES = {
@@ -66,7 +67,10 @@ def _censoring(settings: Mapping[str, Any]) -> Iterator[str]:
     if settings["fd_thresh"]:
         citation = _FD_CITATIONS[settings["fd_type"]]
         frame_rules.append(f"frame displacement ({citation}) over {settings['fd_thresh']:g} mm")
-    if settings["dvars_thresh"]:
+    if settings["dvars_thresh"] is None:
+        limit = f"{DVARS_OVER_MEDIAN:g} times the run's median and {DVARS_SDS:g} robust SDs above it"
+        frame_rules.append(f"{settings['dvars_type']} DVARS over both {limit}")
+    elif settings["dvars_thresh"]:
         frame_rules.append(f"{settings['dvars_type']} DVARS over {settings['dvars_thresh']:g}")
     if frame_rules:
         yield (

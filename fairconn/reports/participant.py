@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairconn.atlases.networks import network_order
+from fairconn.connectome.censoring import dvars_limit
 from fairconn.io.provenance import MeanQuality, RunQuality, list_manifests, read_manifest
 from fairconn.reports import svg
 from fairconn.reports.methods import describe_recipe, references
@@ -114,10 +115,11 @@ def _run(participant: _Participant, run: RunQuality) -> Iterator[Block]:
 def _frames_figure(run: RunQuality, arrays: Arrays, settings: Mapping[str, Any]) -> Figure:
     keep = arrays["keep"]
     panels: list[svg.Plot] = []
+    limits = {"fd": settings["fd_thresh"], "dvars": dvars_limit(arrays["dvars"], settings["dvars_thresh"])}
     for name, label in (("fd", "FD (mm)"), ("dvars", "DVARS")):
         if not np.isnan(arrays[name]).all():
             legend = "" if panels else "censored"
-            panels.append(_trace_panel(arrays[name], keep, label, settings[f"{name}_thresh"], legend))
+            panels.append(_trace_panel(arrays[name], keep, label, limits[name], legend))
 
     carpets = [name for name in ("before", "after") if name in arrays]
     for name in carpets:

@@ -11,6 +11,9 @@ from fairconn.settings.strategies import STRATEGIES
 # Each kind of connectivity, with its `stat` entity in file names.
 KINDS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
 
+# Thermal noise sets a run's usual DVARS, and differs between scanners. So the default limit is relative to it.
+DVARS_OVER_MEDIAN = 1.5
+DVARS_SDS = 4
 # Standardized DVARS lies near 1, so a larger limit must be meant for the other scale.
 _LARGEST_STANDARDIZED_DVARS = 10
 # A notch that starts under this many breaths a minute was most likely given in Hz.
@@ -74,7 +77,11 @@ class Censoring(Settings):
         "DVARS on a median of 1000, or in units of its expected value.",
         choices=("scaled", "standardized"),
     )
-    dvars_thresh: float = setting(50.0, "Flag frames with a larger DVARS; 0 is off.", "N")
+    dvars_thresh: float | None = setting(
+        None,
+        "Flag frames with a larger DVARS; 0 is off. By default, the limit follows each run's noise floor.",
+        "N",
+    )
     censor_before: int = setting(1, "Frames to censor before a flagged one.", "N")
     censor_after: int = setting(2, "Frames to censor after a flagged one.", "N")
     min_segment: int = setting(5, "Censor kept stretches with fewer frames.", "N")
@@ -93,11 +100,16 @@ class Censoring(Settings):
                 "--band-stop-min must be below --band-stop-max, both in breaths per minute (such as 18.6 and 25.8); "
                 f"found {self.band_stop_min:g} and {self.band_stop_max:g}."
             )
-        if self.dvars_type == "standardized" and self.dvars_thresh > _LARGEST_STANDARDIZED_DVARS:
+        if self.dvars_type == "standardized" and (self.dvars_thresh or 0) > _LARGEST_STANDARDIZED_DVARS:
             raise UsageError(
                 f"Standardized DVARS lies near 1, so a limit of {self.dvars_thresh:g} would flag nothing. Give "
                 "--dvars-thresh too, such as 1.5."
             )
+
+    @property
+    def censors_on_dvars(self) -> bool:
+        """Whether the DVARS rule is on, with a fixed limit or with the run's own."""
+        return self.dvars_thresh != 0
 
     @property
     def dvars_column(self) -> str:

@@ -18,7 +18,7 @@ _WU = _HCP | {
 _NO_REGRESSION = {"nuisance_regressors": "none", "detrend": False}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "li-abcd": {"denoise_order": "sequential", "max_fd": 5},
+    "li-abcd": {"denoise_order": "sequential", "dvars_thresh": 50, "max_fd": 5},
     "li-hcp": _HCP | {"nuisance_regressors": "cortical_gsr", "fd_thresh": 0.2, "dvars_thresh": 75},
     "wu-minimal": _WU | _NO_REGRESSION | {"hcp_variant": "minimal"},
     "wu-fix": _WU | _NO_REGRESSION,

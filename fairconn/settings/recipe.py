@@ -169,7 +169,7 @@ def _unused_settings(recipe: Recipe) -> dict[str, str]:
     if recipe.denoising.disable_bandpass_filter:
         for name in ("lower_bpf", "upper_bpf", "bpf_order"):
             unused[name] = "with --disable-bandpass-filter, which some presets set"
-    if not recipe.censoring.fd_thresh and not recipe.censoring.dvars_thresh:
+    if not recipe.censoring.fd_thresh and not recipe.censoring.censors_on_dvars:
         for name in ("censor_before", "censor_after"):
             unused[name] = "when --fd-thresh and --dvars-thresh are both 0"
     return unused

@@ -30,18 +30,18 @@ def censored_frames(mask):
 
 
 @given(fd_spikes=spikes, dvars_spikes=spikes)
-def test_the_default_mask_follows_the_rules(fd_spikes, dvars_spikes):
+def test_the_mask_follows_the_rules(fd_spikes, dvars_spikes):
     fd = trace(fd_spikes, 0.3)
     dvars = trace(dvars_spikes, 50)
 
-    reasons = censor_frames(fd, dvars, Censoring())
+    reasons = censor_frames(fd, dvars, Censoring(dvars_thresh=50))
 
     np.testing.assert_array_equal(~reasons["denoising"], naive.kept_frames(fd, dvars))
 
 
 @given(fd_spikes=spikes, dvars_spikes=spikes, before=st.integers(0, 4), after=st.integers(0, 4))
 def test_any_window_is_censored_to_its_last_frame(fd_spikes, dvars_spikes, before, after):
-    settings = Censoring(censor_before=before, censor_after=after, min_segment=0)
+    settings = Censoring(dvars_thresh=50, censor_before=before, censor_after=after, min_segment=0)
 
     reasons = censor_frames(trace(fd_spikes, 0.3), trace(dvars_spikes, 50), settings)
 
@@ -53,7 +53,7 @@ def test_any_window_is_censored_to_its_last_frame(fd_spikes, dvars_spikes, befor
 def test_each_censored_frame_has_its_reason():
     missing = np.arange(N_FRAMES) == 27
 
-    reasons = censor_frames(trace([10], 0.3), trace([19], 50), Censoring(censor_after=3), missing)
+    reasons = censor_frames(trace([10], 0.3), trace([19], 50), Censoring(dvars_thresh=50, censor_after=3), missing)
 
     assert censored_frames(reasons["framewise_displacement"]) == [10]
     assert censored_frames(reasons["dvars"]) == [19]
@@ -96,3 +96,22 @@ def test_garbage_in_censored_frames_changes_no_edge(root, process, flags, garbag
     np.testing.assert_allclose(matrix(garbage_out), clean, atol=1e-6)
     assert clean.iloc[2].isna().all()
     assert clean.iloc[0].notna().sum() == 7
+
+
+@pytest.mark.parametrize("noise_floor", [12, 25, 49, 80])
+def test_the_default_dvars_limit_follows_the_runs_noise_floor(noise_floor):
+    dvars = noise_floor * np.random.default_rng(0).normal(1, 0.06, 300)
+    dvars[[0, 100, 200]] = [0, 2 * noise_floor, 1.7 * noise_floor]
+    still = np.zeros(300)
+
+    assert np.flatnonzero(censor_frames(still, dvars, Censoring())["dvars"]).tolist() == [100, 200]
+    assert (censor_frames(still, dvars, Censoring(dvars_thresh=50))["dvars"] == (dvars > 50)).all()
+    assert not censor_frames(still, dvars, Censoring(dvars_thresh=0))["dvars"].any()
+
+
+def test_a_run_whose_dvars_varies_widely_by_itself_is_not_censored_for_it():
+    dvars = np.random.default_rng(0).normal(20, 5, 1000)
+    dvars[500] = 60
+
+    assert (dvars > 1.5 * 20).sum() > 15
+    assert censored_frames(censor_frames(np.zeros(1000), dvars, Censoring())["dvars"]) == [500]

@@ -15,7 +15,11 @@ def describe(**values):
 @pytest.mark.parametrize(
     ("values", "words"),
     [
-        ({}, "(Jenkinson et al. 2002) over 0.3 mm or scaled DVARS over 50 were censored, with 1 before and 2 after"),
+        (
+            {},
+            "(Jenkinson et al. 2002) over 0.3 mm or scaled DVARS over both 1.5 times the run's median "
+            "and 4 robust SDs above it were censored, with 1 before and 2 after",
+        ),
         ({"fd_type": "power", "dvars_thresh": 0}, "(Power et al. 2012) over 0.3 mm were censored"),
         ({"dummy_scans": 4}, "The first 4 frames were dropped."),
         ({"max_fd": 5}, "Runs with over 50% censored or a displacement of 5 mm or under 10 degrees of freedom"),

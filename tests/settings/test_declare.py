@@ -89,7 +89,7 @@ def test_a_record_gives_its_settings_back(group):
         (Censoring, {"dummy_scans": "some"}, "a number of frames or `auto`"),
         (Censoring, {"band_stop_min": 12}, "must be below --band-stop-max"),
         (Censoring, {"band_stop_min": 0.31, "band_stop_max": 0.43}, "in breaths per minute"),
-        (Censoring, {"dvars_type": "standardized"}, "a limit of 50 would flag nothing"),
+        (Censoring, {"dvars_type": "standardized", "dvars_thresh": 50}, "a limit of 50 would flag nothing"),
         (Denoising, {"lower_bpf": 0.08}, "must be below --upper-bpf"),
         (Dense, {"smoothing": 6}, "Add --write-dense"),
         (Execution, {"mem": "lots"}, "a size such as 8G"),
