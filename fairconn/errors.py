@@ -30,6 +30,10 @@ class InputError(ValueError):
         return as_keywords(self.message)
 
 
+class FaultyRunError(InputError):
+    """One run's data cannot be used. Where a participant has others, the run is excluded and those go on."""
+
+
 class UsageError(InputError):
     """A flag, keyword or study-file key is wrong."""
 

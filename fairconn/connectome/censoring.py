@@ -7,7 +7,7 @@ import numpy as np
 
 from fairconn.connectome import motion
 from fairconn.connectome.confounds import Confounds
-from fairconn.errors import InputError
+from fairconn.errors import FaultyRunError
 from fairconn.settings.participant import DVARS_OVER_MEDIAN, DVARS_SDS, Censoring
 from fairconn.settings.strategies import MOTION
 
@@ -154,7 +154,8 @@ def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring
 def _count_dummy_scans(confounds: Confounds, settings: Censoring) -> int:
     count = confounds.non_steady_frames() if settings.dummy_scans == "auto" else int(settings.dummy_scans)
     if confounds.n_frames - count < _FEWEST_FRAMES:
-        raise InputError(f"Dropping {count} of {confounds.n_frames} frames leaves too few. Lower --dummy-scans.")
+        remedy = "Lower --dummy-scans." if confounds.n_frames >= _FEWEST_FRAMES else "The run may have been aborted."
+        raise FaultyRunError(f"Dropping {count} of {confounds.n_frames} frames leaves too few. {remedy}")
     return count
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairconn.errors import InputError, suggest
+from fairconn.errors import FaultyRunError, suggest
 from fairconn.settings.strategies import Strategy
 
 # These compare a frame with the one before, so fMRIPrep leaves their first row empty.
@@ -41,7 +41,7 @@ class Confounds:
         """
         if name not in self.columns:
             hint = remedy or suggest(name, self.columns)
-            raise InputError(f"There is no numeric column {name!r} in {self.source}. {hint}")
+            raise FaultyRunError(f"There is no numeric column {name!r} in {self.source}. {hint}")
         values = np.array(self.columns[name], dtype=float)
         is_difference = name in _UNDEFINED_AT_FIRST or "derivative1" in name
         if is_difference and np.isnan(values[0]):
@@ -49,7 +49,7 @@ class Confounds:
         gaps = np.flatnonzero(~np.isfinite(values[start:]))
         if len(gaps) > 0:
             row = start + gaps[0] + 1
-            raise InputError(
+            raise FaultyRunError(
                 f"Column {name!r} of {self.source} has no value in row {row} (not counting the header). Rerun the "
                 "preprocessing of this run, or choose settings that do not use the column."
             )
@@ -104,7 +104,7 @@ def build_regressors(confounds: Confounds, strategy: Strategy, extra: Sequence[s
 def _compcor_regressors(confounds: Confounds, n_components: int, start: int) -> Regressors:
     """Take each tissue's strongest components, and the cosines."""
     if not any(confounds.compcor.get(tissue) for tissue in _COMPCOR_TISSUES):
-        raise InputError(
+        raise FaultyRunError(
             "aCompCor needs the white-matter and CSF components that fMRIPrep 1.4 and later name in the JSON beside "
             f"{confounds.source}; none were found. Choose other --nuisance-regressors."
         )

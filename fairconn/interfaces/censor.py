@@ -6,7 +6,7 @@ from typing import Any
 from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
 from fairconn.interfaces.base import paths
-from fairconn.interfaces.stage import Stage, StageInputSpec
+from fairconn.interfaces.stage import Stage, StageInputSpec, exclude_faulty_trait
 from fairconn.io.confounds import read_confounds
 from fairconn.io.files import write_table
 from fairconn.settings.participant import Censoring
@@ -18,6 +18,7 @@ class _CensorInputSpec(StageInputSpec):
     signals_file = File(exists=True, desc="Parcellate's signals, for the columns that those lack")
     repetition_time = traits.Float(mandatory=True, desc="seconds")
     censoring = traits.Instance(Censoring, (), usedefault=True, desc="the rules")
+    exclude_faulty = exclude_faulty_trait()
 
 
 class _CensorOutputSpec(TraitedSpec):
@@ -37,7 +38,9 @@ class Censor(Stage):
     def run_step(self, folder: Path) -> dict[str, Any]:
         """Censor the run, and save its mask and its motion."""
         confounds = read_confounds(paths(self.inputs.confounds_files), computed=paths(self.inputs.signals_file))
-        frames = stages.censor(confounds, self.inputs.repetition_time, self.inputs.censoring)
+        frames = stages.censor(
+            confounds, self.inputs.repetition_time, self.inputs.censoring, exclude_faulty=self.inputs.exclude_faulty
+        )
         return {
             "outliers_file": write_table(folder / "outliers.tsv", frames.outliers),
             "motion_file": write_table(folder / "motion.tsv", frames.motion),

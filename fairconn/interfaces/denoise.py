@@ -7,7 +7,14 @@ from typing import Any
 from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
 from fairconn.interfaces.base import paths
-from fairconn.interfaces.stage import FrameMaskInputSpec, Stage, optional_path, read_columns, read_frame_mask
+from fairconn.interfaces.stage import (
+    FrameMaskInputSpec,
+    Stage,
+    exclude_faulty_trait,
+    optional_path,
+    read_columns,
+    read_frame_mask,
+)
 from fairconn.io.confounds import read_confounds
 from fairconn.io.files import write_table
 from fairconn.io.images import open_bold
@@ -27,6 +34,7 @@ class _DenoiseInputSpec(FrameMaskInputSpec):
     strategy = traits.Enum(*STRATEGIES, usedefault=True, desc="the nuisance regressors")
     denoising = traits.Instance(Denoising, (), usedefault=True, desc="the band, the order of steps and the limits")
     as_text = traits.Bool(True, usedefault=True, desc="write TSVs, or else .npz files of names and values")
+    exclude_faulty = exclude_faulty_trait()
 
 
 class _DenoiseOutputSpec(TraitedSpec):
@@ -52,7 +60,15 @@ class Denoise(Stage):
         frames = replace(
             read_frame_mask(inputs, n_frames), motion=read_columns(inputs.motion_file), exclusion=inputs.exclusion
         )
-        denoised = stages.denoise(series, confounds, frames, inputs.repetition_time, inputs.strategy, inputs.denoising)
+        denoised = stages.denoise(
+            series,
+            confounds,
+            frames,
+            inputs.repetition_time,
+            inputs.strategy,
+            inputs.denoising,
+            exclude_faulty=inputs.exclude_faulty,
+        )
 
         extension = "tsv" if inputs.as_text else "npz"
         timeseries_files = [

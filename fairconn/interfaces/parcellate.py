@@ -11,7 +11,7 @@ from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 from fairconn import atlases
 from fairconn.errors import InputError
 from fairconn.interfaces.base import paths
-from fairconn.interfaces.stage import Stage, StageInputSpec, optional_path
+from fairconn.interfaces.stage import Stage, StageInputSpec, exclude_faulty_trait, optional_path
 from fairconn.io.entities import parse_name
 from fairconn.io.files import write_arrays, write_table
 from fairconn.io.images import sidecars_of
@@ -43,6 +43,7 @@ class _ParcellateInputSpec(StageInputSpec):
     )
     parcels = traits.Instance(Parcels, (), usedefault=True, desc="the atlases and the least coverage")
     inputs_version = traits.Str(desc="any text whose change makes the node run again")
+    exclude_faulty = exclude_faulty_trait()
 
     def small_files(self) -> list[Path]:
         """Add the files that no input names: the image's own sidecars, and the atlases."""
@@ -79,6 +80,7 @@ class Parcellate(Stage):
             sidecar_files=paths(self.inputs.sidecar_files) or sidecars_of(choice.image.files[0]),
             repetition_time=self.inputs.repetition_time or None,
             work_dir=folder,
+            exclude_faulty=self.inputs.exclude_faulty,
         )
         series_files = [
             write_arrays(folder / f"series{number}.npz", vars(parcellation))

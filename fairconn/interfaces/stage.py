@@ -37,6 +37,11 @@ class StageInputSpec(VersionedInputSpec):
         return [*hashed_inputs, ("contents", contents)], digest([nipype_hash, contents])
 
 
+def exclude_faulty_trait() -> traits.Bool:
+    """Declare the input that turns a fault of the run's data from an error into the run's exclusion."""
+    return traits.Bool(False, usedefault=True, desc="exclude a run whose data cannot be used, in place of an error")
+
+
 class FrameMaskInputSpec(StageInputSpec):
     """The inputs that take Censor's mask."""
 

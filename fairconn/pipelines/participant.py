@@ -129,6 +129,8 @@ def _add_run(workflow: Workflow, parcellate: Node, plan: Plan, run: Run, recipe:
     censor, denoise, connect = add_recipe(workflow, parcellate, recipe, suffix)
     for node in (censor, denoise):
         node.inputs.confounds_files = run.scan.confounds
+    for node in (parcellate, censor, denoise):
+        node.inputs.exclude_faulty = plan.excludes_faulty_runs
     for node in (denoise, connect):
         node.inputs.as_text = False
     for node in (censor, denoise, connect):

@@ -136,6 +136,9 @@ class Denoising(Settings):
     bpf_order: int = setting(2, "Order of the Butterworth filter.", "N", low=1, high=8)
     disable_bandpass_filter: bool = setting(False, "Do not filter.")
     min_dof: float = setting(10.0, "Exclude a run with fewer degrees of freedom; 0 is off.", "N")
+    max_missing_parcels: float = setting(
+        0.5, "Exclude a run in which a larger share of an atlas's parcels is n/a; 0 is off.", "SHARE", high=1
+    )
 
     def check(self) -> None:
         """Refuse an empty pass band."""

@@ -227,6 +227,15 @@ def test_neighbours_and_short_stretches_are_censored(scan, process, flag, value,
     assert len(series_in(out)) == N_FRAMES - len(expected)
 
 
+@covers("--max-missing-parcels")
+def test_the_limit_on_missing_parcels_can_be_raised(scan, process):
+    scan.bold[scans.LABELS > 3] = 0
+    scan.save()
+
+    assert not has_connectome(process()[0])
+    assert has_connectome(process("--max-missing-parcels", 0.7)[0])
+
+
 @covers("--max-censored", "--max-fd", "--min-dof", "--min-time")
 @pytest.mark.parametrize(
     ("flag", "passes", "fails"),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fairconn import __version__
 from fairconn.connectome.correlation import average_matrices
+from fairconn.errors import InputError
 from fairconn.io.files import digest, read_json, write_arrays, write_json, write_table
 from fairconn.io.provenance import RUNS_PART, MeanQuality, RunQuality, output_stamp
 from fairconn.io.series import read_series, write_matrix, write_series
@@ -213,6 +214,7 @@ def draft_mean(plan: Plan, mean: Mean, run_drafts: Sequence[RunDraft], folder: P
         if draft.quality.included:
             kept_runs.append(run_names)
 
+    _refuse_copies(mean, drafts.files)
     measures = quality.assess_mean(mean, runs, plan.participant, pipeline=digest(drafts.settings))
     if measures.included:
         for label, kind in product(mean.runs[0].atlas_labels, mean.recipe.connectivity.kinds):
@@ -223,6 +225,17 @@ def draft_mean(plan: Plan, mean: Mean, run_drafts: Sequence[RunDraft], folder: P
             drafts.add(name, names.matrix_part(label, kind), path, sidecar)
     drafts.add_quality(mean.names.table("qc"), measures)
     return MeanDraft(mean, measures, runs, drafts.files)
+
+
+def _refuse_copies(mean: Mean, files: Sequence[DraftFile]) -> None:
+    """Refuse one acquisition under two names, which would count twice in the mean and in the time that is kept."""
+    stamps = {file.name: file.stamp for file in files}
+    first_with_stamp: dict[str, Run] = {}
+    for run in mean.runs:
+        stamp = stamps.get(names.run_names(run.entities, mean.recipe).timeseries(run.atlas_labels[0]))
+        if stamp and first_with_stamp.setdefault(stamp, run) is not run:
+            first = first_with_stamp[stamp].choice.image.files[0]
+            raise InputError(f"{first} and {run.choice.image.files[0].name} hold the same data. Remove one.")
 
 
 def _average(matrix_files: Sequence[Path], out_file: Path) -> Path:

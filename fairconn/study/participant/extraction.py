@@ -142,12 +142,8 @@ def extract(
 
     coverage = streamed.covered / np.concatenate(regions.sizes)
     parcellations = []
-    for atlas, layers, rows in zip(atlas_names, layers_by_atlas, rows_by_atlas, strict=True):
+    for layers, rows in zip(layers_by_atlas, rows_by_atlas, strict=True):
         values = np.where(coverage[rows] >= min_coverage, streamed.means[:, rows], np.nan)
-        if np.isnan(values).all():
-            raise InputError(
-                f"No parcel of {atlas} is covered by {choice.image.files[0]}. Check that they are in one space."
-            )
         names = [name for placed in layers for name in placed.layer.names]
         parcellations.append(Parcellation(names, values, coverage[rows]))
 

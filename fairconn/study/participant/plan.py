@@ -132,6 +132,11 @@ class Plan:
         """The participant's folder in OUTPUT."""
         return self.output_dir / f"sub-{self.participant}"
 
+    @property
+    def excludes_faulty_runs(self) -> bool:
+        """Whether a run whose data cannot be used is excluded. An only run's fault is the participant's error."""
+        return len(self.runs) > 1
+
     def without_work(self) -> Plan:
         """Give the plan for the same participant and selection that makes nothing."""
         return Plan(self.participant, self.input_dir, self.output_dir, self.settings, self.filters)

@@ -107,6 +107,7 @@ def process_run(plan: Plan, drafts_dir: Path, run: Run) -> list[RunDraft]:
         sidecar_files=run.sidecars,
         repetition_time=run.recipes[0].images.repetition_time,
         work_dir=drafts_dir,
+        exclude_faulty=plan.excludes_faulty_runs,
     )
     drafts = []
     for recipe in run.recipes:
@@ -120,8 +121,12 @@ def _apply_recipe(
 ) -> stages.RunResult:
     repetition_time = parcellated.repetition_time
     series = [stages.RegionTable(parcels.names, parcels.values) for parcels in parcellated.parcellations]
-    frames = stages.censor(parcellated.confounds, repetition_time, recipe.censoring)
-    denoised = stages.denoise(series, parcellated.confounds, frames, repetition_time, recipe.strategy, recipe.denoising)
+    confounds = parcellated.confounds
+    exclude_faulty = plan.excludes_faulty_runs
+    frames = stages.censor(confounds, repetition_time, recipe.censoring, exclude_faulty=exclude_faulty)
+    denoised = stages.denoise(
+        series, confounds, frames, repetition_time, recipe.strategy, recipe.denoising, exclude_faulty=exclude_faulty
+    )
     matrices = []
     for cleaned in denoised.timeseries:
         matrices += stages.connect(cleaned, recipe.connectivity)

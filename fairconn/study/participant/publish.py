@@ -24,6 +24,7 @@ from fairconn.study.participant.derivatives import DraftFile, MeanDraft, RunDraf
 from fairconn.study.participant.names import is_mean_quality
 from fairconn.study.participant.plan import ContentReader, Plan, has_images, plan_participant
 from fairconn.study.participant.records import Survey, survey_results
+from fairconn.study.participant.stages import FAULTY
 
 
 def lock_participant(folder: Path) -> AbstractContextManager[None]:
@@ -41,6 +42,7 @@ def publish_participant(plan: Plan, run_drafts: Sequence[RunDraft], work_dir: Pa
     list of str
         The outdated results that were removed and not made again.
     """
+    _refuse_only_faulty_runs(run_drafts)
     drafts = [draft_mean(plan, mean, run_drafts, work_dir) for mean in plan.means]
     with lock_participant(plan.folder):
         _check_plan_holds(plan)
@@ -63,6 +65,14 @@ def remove_outdated(plan: Plan) -> list[str]:
     with lock_participant(plan.folder):
         survey = survey_results(plan)
         return _replace_results(survey, survey.standing(), [])
+
+
+def _refuse_only_faulty_runs(run_drafts: Sequence[RunDraft]) -> None:
+    """Stop where a recipe can use none of the runs, since the cause is then likely a setting or the download."""
+    for strategy in dict.fromkeys(draft.quality.strategy for draft in run_drafts):
+        reasons = [draft.quality.reason or "" for draft in run_drafts if draft.quality.strategy == strategy]
+        if all(reason.startswith(FAULTY) for reason in reasons):
+            raise InputError(reasons[0].removeprefix(FAULTY))
 
 
 def _check_plan_holds(plan: Plan) -> None:

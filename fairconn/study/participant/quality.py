@@ -60,12 +60,17 @@ def assess_mean(mean: Mean, runs: Sequence[RunQuality], participant: str, pipeli
         runs=len(runs),
         runs_kept=len(kept),
         seconds_kept=seconds_kept,
-        mean_fd=float(np.mean([run.mean_fd for run in described])),
-        mean_dvars=float(np.mean([run.mean_dvars for run in described])),
-        mean_coverage=float(np.mean([run.mean_coverage for run in described])),
+        mean_fd=_mean_of_known([run.mean_fd for run in described]),
+        mean_dvars=_mean_of_known([run.mean_dvars for run in described]),
+        mean_coverage=_mean_of_known([run.mean_coverage for run in described]),
         degrees_of_freedom=float(sum(run.degrees_of_freedom for run in kept)),
         name=mean.names.stem,
     )
+
+
+def _mean_of_known(values: Sequence[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return float(np.mean(known)) if known else math.nan
 
 
 def plotted_arrays(result: RunResult, atlas_label: str) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from fairconn.connectome.censoring import censor_run
 from fairconn.connectome.confounds import Confounds, build_regressors
 from fairconn.connectome.correlation import connectivity
 from fairconn.connectome.denoising import Denoiser
+from fairconn.connectome.plausibility import judge_coverage, judge_edges
+from fairconn.errors import FaultyRunError
 from fairconn.io.confounds import read_confounds
 from fairconn.io.images import find_repetition_time, open_bold
 from fairconn.settings.participant import Censoring, Connectivity, Denoising, Parcels
@@ -26,6 +28,8 @@ Columns = dict[str, np.ndarray]
 
 # With fewer frames to spare than this, a fit leaves only round-off.
 _FEWEST_SPARE_FRAMES = 3
+# How the reason for a run's exclusion starts, where its data could not be used at all.
+FAULTY = "faulty data: "
 
 
 class RegionTable(NamedTuple):
@@ -144,6 +148,7 @@ def parcellate(
     sidecar_files: Sequence[Path],
     repetition_time: float | None,
     work_dir: Path,
+    exclude_faulty: bool = False,
 ) -> Parcellated:
     """Stream a run once, for every atlas's parcel means and for the signals that its confounds lack.
 
@@ -153,6 +158,8 @@ def parcellate(
         The confounds columns that later stages will need.
     repetition_time : float or None
         In seconds. Without it, the sidecars and then the header are asked.
+    exclude_faulty : bool, default False
+        Whether a run without any covered parcel is passed on, for `denoise` to exclude. Otherwise it is an error.
     """
     bold = open_bold(choice.image.files)
     notes: list[str] = []
@@ -161,6 +168,11 @@ def parcellate(
     tabled = read_confounds(confounds_files, bold.n_frames)
     lacking = set(signals) - set(tabled.columns)
     extracted = extract(choice, bold, settings.atlases, lacking, settings.min_coverage, work_dir)
+    for atlas, parcellation in zip(settings.atlases, extracted.parcellations, strict=True):
+        if np.isnan(parcellation.values).all() and not exclude_faulty:
+            raise FaultyRunError(
+                f"No parcel of {atlas} is covered by {choice.image.files[0]}. Check that they are in one space."
+            )
     return Parcellated(
         parcellations=extracted.parcellations,
         signals=extracted.signals,
@@ -170,9 +182,21 @@ def parcellate(
     )
 
 
-def censor(confounds: Confounds, repetition_time: float, settings: Censoring) -> FrameMask:
-    """Drop the dummy scans, censor frames on FD and DVARS, and say whether the run is excluded."""
-    censored = censor_run(confounds, repetition_time, settings)
+def censor(
+    confounds: Confounds, repetition_time: float, settings: Censoring, *, exclude_faulty: bool = False
+) -> FrameMask:
+    """Drop the dummy scans, censor frames on FD and DVARS, and say whether the run is excluded.
+
+    With `exclude_faulty`, a run that is too short or lacks a measure is excluded. Otherwise it is an error.
+    """
+    try:
+        censored = censor_run(confounds, repetition_time, settings)
+    except FaultyRunError as fault:
+        if not exclude_faulty:
+            raise
+        unknown = np.full(confounds.n_frames, np.nan)
+        motion = {"framewise_displacement": unknown, "dvars": unknown}
+        return FrameMask(0, {"denoising": np.ones(confounds.n_frames, np.int8)}, motion, FAULTY + fault.message)
     outliers = {reason: mask.astype(np.int8) for reason, mask in censored.reasons.items()}
     return FrameMask(censored.dummy_scans, outliers, censored.traces, censored.exclusion, censored.notes)
 
@@ -184,6 +208,8 @@ def denoise(
     repetition_time: float,
     strategy: str,
     settings: Denoising,
+    *,
+    exclude_faulty: bool = False,
 ) -> Denoised:
     """Regress nuisance signals out of each atlas's series, and band-pass them.
 
@@ -193,10 +219,36 @@ def denoise(
         All the frames, dummy scans included.
     strategy : str
         The name of the nuisance regressors.
+    exclude_faulty : bool, default False
+        Whether a run that lacks a regressor, or every parcel, is excluded. Otherwise it is an error.
     """
     if frames.exclusion:
         return Denoised(exclusion=frames.exclusion)
+    try:
+        for table in series:
+            exclusion = judge_coverage(table.values, settings.max_missing_parcels)
+            if exclusion:
+                return Denoised(exclusion=exclusion)
+        denoised = _clean(series, confounds, frames, repetition_time, strategy, settings)
+    except FaultyRunError as fault:
+        if not exclude_faulty:
+            raise
+        return Denoised(exclusion=FAULTY + fault.message)
+    for table in denoised.timeseries:
+        exclusion = judge_edges(table.values)
+        if exclusion:
+            return replace(denoised, timeseries=[], exclusion=exclusion)
+    return denoised
 
+
+def _clean(
+    series: Sequence[RegionTable],
+    confounds: Confounds,
+    frames: FrameMask,
+    repetition_time: float,
+    strategy: str,
+    settings: Denoising,
+) -> Denoised:
     # A respiratory notch may have changed the motion parameters, so they come from the censoring.
     columns = dict(confounds.columns)
     for name in MOTION:

@@ -54,7 +54,7 @@ def test_echoes_are_not_runs(root, process):
 
 def test_cohorts_resolutions_padding_and_filters(root, process, tmp_path):
     for run, space in (("01", "res-1"), ("01", "res-2"), ("2", "res-2")):
-        save_run(root, *make_run(), f"sub-01_task-rest_run-{run}", f"space-MNIPediatricAsym_cohort-2_{space}")
+        save_run(root, *make_run(int(run)), f"sub-01_task-rest_run-{run}", f"space-MNIPediatricAsym_cohort-2_{space}")
     save_run(root, *make_run(), "sub-01_task-other", "space-MNIPediatricAsym_cohort-2_res-2")
     names = [path.name.partition("_atlas")[0] for path in every(process("-t", "rest")[0], "*_timeseries.tsv")]
     assert names == [f"sub-01_task-rest_run-{run}_space-MNIPediatricAsym_cohort-2" for run in ("01", "2")]

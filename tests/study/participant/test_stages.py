@@ -25,12 +25,12 @@ def test_a_gap_after_the_first_row_is_named(root, process):
 def test_dummy_scans_are_trimmed_per_run(root, process):
     bold, confounds = make_run()
     flags = {f"non_steady_state_outlier{i:02}": (np.arange(200) == i).astype(int) for i in range(3)}
-    save_run(root, bold[..., 3:], confounds[3:], "sub-01_task-rest_run-2")
+    save_run(root, bold[..., 3:], confounds[3:], "sub-01_task-other_run-2")
     bold[..., :3] *= 3
     save_run(root, bold, confounds.assign(**flags), "sub-01_task-rest_run-1")
     out, _ = process()
     np.testing.assert_allclose(matrix(out, "*run-1*relmat.tsv"), matrix(out, "*run-2*relmat.tsv"), atol=1e-6)
-    assert [read_tsv(path)["dummy_scans"].item() for path in every(out, "*run-?_*qc.tsv")] == [3, 0]
+    assert [read_tsv(path)["dummy_scans"].item() for path in every(out, "*run-?_*qc.tsv")] == [0, 3]
 
 
 @pytest.mark.parametrize("limit", [10, 0])
