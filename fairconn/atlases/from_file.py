@@ -13,8 +13,9 @@ import nibabel as nb
 import numpy as np
 
 from fairconn.atlases.base import Layer, renumber, shift_labels
+from fairconn.atlases.label_tables import LabelRow, find_label_table, read_cifti_names, read_label_table
+from fairconn.atlases.sides import check_sides
 from fairconn.errors import InputError, MissingInputError, listed
-from fairconn.io.files import read_text, restore_cell
 from fairconn.io.images import cifti
 from fairconn.io.images.base import Surface, reading
 from fairconn.io.images.nifti import read_volume
@@ -22,6 +23,7 @@ from fairconn.io.series import MOST_REGIONS
 from fairconn.io.unreadable import is_listed
 
 _HEMISPHERE_ENDINGS = (".annot", ".label.gii")
+_VOLUME_ENDINGS = (".nii", ".nii.gz")
 _DLABEL_ENDING = ".dlabel.nii"
 # The names that surface atlases give to what is not a region.
 _BACKGROUND = re.compile(r"\?\?\?|unknown|background.*|.*medial_?wall|corpuscallosum", re.IGNORECASE)
@@ -29,13 +31,6 @@ _WORD_FOR_LEFT = re.compile(r"(?<![A-Za-z])(lh|LH|L|left)(?![A-Za-z])")
 _WORD_FOR_RIGHT = {"lh": "rh", "LH": "RH", "L": "R", "left": "right"}
 # Codes that are stored as scaled numbers may miss a whole number by this much.
 _LARGEST_ROUNDING = 1e-3
-
-
-class LabelRow(NamedTuple):
-    """One row of an atlas's table: a region's code in the image, and its name."""
-
-    code: int
-    name: str
 
 
 class _Hemisphere(NamedTuple):
@@ -49,9 +44,7 @@ def companions(path: Path) -> list[Path]:
     """List an atlas file, followed by its right hemisphere or by its table if it has one."""
     if path.name.endswith(_HEMISPHERE_ENDINGS):
         return [path, _find_right_hemisphere(path)]
-    if path.name.endswith(_DLABEL_ENDING):
-        return [path]
-    table = _find_table(path)
+    table = find_label_table(path)
     return [path, table] if table else [path]
 
 
@@ -64,59 +57,28 @@ def _find_right_hemisphere(left: Path) -> Path:
     return right
 
 
-def _find_table(image: Path) -> Path | None:
-    """Find the table of the image's own name, or else the only `_dseg.tsv` beside a BIDS segmentation."""
-    stem = image.name.removesuffix(".gz").removesuffix(".nii")
-    same_name = image.with_name(f"{stem}.tsv")
-    if is_listed(same_name):
-        return same_name
-    if not stem.endswith("dseg"):
-        return None
-    tables = sorted(image.parent.glob("*_dseg.tsv"))
-    if len(tables) > 1:
-        raise InputError(
-            f"{image} has several tables beside it ({listed(table.name for table in tables)}). Name its own {stem}.tsv."
-        )
-    return tables[0] if tables else None
-
-
 def read_atlas_file(path: Path) -> Layer:
     """Read an atlas from a NIfTI volume, a dlabel, or the left hemisphere's annot or label.gii file."""
     files = companions(path)
     if path.name.endswith(_HEMISPHERE_ENDINGS):
         layer = _read_hemispheres(*files)
     elif path.name.endswith(_DLABEL_ENDING):
-        layer = _read_dlabel(path)
-    else:
+        layer = _read_dlabel(*files)
+    elif path.name.endswith(_VOLUME_ENDINGS):
         layer = _read_volume_atlas(*files)
+    else:
+        raise InputError(
+            f"{path} is not named as an atlas's image is: .nii, .nii.gz, .dlabel.nii, .annot or .label.gii. Give the "
+            "image, with any table of names beside it."
+        )
 
     if not 2 <= len(layer.names) <= MOST_REGIONS:
         raise InputError(f"{path} has {len(layer.names):,} regions; an atlas needs 2 to {MOST_REGIONS:,}.")
     repeated = [name for name, count in Counter(layer.names).items() if count > 1]
     if repeated:
         raise InputError(f"{files[-1]} gives several regions one name: {listed(repeated)}. Make the names unique.")
+    check_sides(layer)
     return layer
-
-
-def read_label_table(path: Path) -> list[LabelRow]:
-    """Read a TSV with the columns `index`, and `name` or `label`."""
-    first_line, *lines = read_text(path).strip().split("\n")
-    header = [cell.strip().lower() for cell in first_line.split("\t")]
-    rows = []
-    try:
-        code_column = header.index("index")
-        name_column = header.index("name" if "name" in header else "label")
-        for line in lines:
-            cells = [cell.strip() for cell in line.split("\t")]
-            if any(cells):
-                name = restore_cell(cells[name_column].strip('"'))
-                rows.append(LabelRow(int(cells[code_column]), name))
-    except ValueError, IndexError:
-        raise InputError(
-            f"{path} must be tab-separated, with whole numbers under `index` and text under `name` or `label`; its "
-            f"columns are {listed(header)}."
-        ) from None
-    return rows
 
 
 def read_labelled_volume(path: Path, regions: Mapping[int, str]) -> Layer:
@@ -148,14 +110,15 @@ def _without_background(names: Mapping[int, str]) -> dict[int, str]:
     return {code: name for code, name in sorted(names.items()) if not _BACKGROUND.fullmatch(name)}
 
 
-def _read_dlabel(path: Path) -> Layer:
-    """Read the first map of a dlabel file."""
+def _read_dlabel(path: Path, table: Path | None = None) -> Layer:
+    """Read the first map of a dlabel file. A table can give its regions the names that XCP-D's connectomes have."""
     header = cifti.read_header(path)
     names = {}
     for entry in header.row_map.findall("NamedMap[1]/LabelTable/Label"):
         names[int(entry.attrib["Key"])] = (entry.text or "").strip()
     names.pop(0, None)
-    regions = _without_background(names)
+    new_names = read_cifti_names(table) if table else {}
+    regions = {code: new_names.get(name, name) for code, name in _without_background(names).items()}
     first_map = cifti.read_columns(path, header)[:, 0]
     labels = renumber(first_map, list(regions))
 

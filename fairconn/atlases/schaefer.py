@@ -6,7 +6,8 @@ from pathlib import Path
 from fairconn.atlases.base import Layer
 from fairconn.atlases.cache import Remote, templateflow
 from fairconn.atlases.family import MNI_SPACES, Family
-from fairconn.atlases.from_file import read_atlas_file, read_label_table, read_labelled_volume
+from fairconn.atlases.from_file import read_atlas_file, read_labelled_volume
+from fairconn.atlases.label_tables import read_label_table
 
 _PARCEL_COUNTS = range(100, 1001, 100)
 _NETWORK_COUNTS = (7, 17)
