@@ -184,7 +184,7 @@ def _read_dvars(confounds: Confounds, dummy_scans: int, settings: Censoring) -> 
 def _read_motion(confounds: Confounds, repetition_time: float, settings: Censoring) -> _Motion:
     """Give the FD and the six parameters. The table's own FD is used unless the notch changes the parameters."""
     fd_column = "rmsd" if settings.fd_type == "jenkinson" else "framewise_displacement"
-    notched = settings.band_stop_max > 0
+    notched = settings.band_stop_max > 0 and not confounds.is_notched
     use_table_fd = fd_column in confounds.columns and not notched
     censors_on_fd = settings.fd_thresh > 0 or settings.max_fd > 0
     needs_parameters = notched or (censors_on_fd and not use_table_fd)
@@ -196,6 +196,8 @@ def _read_motion(confounds: Confounds, repetition_time: float, settings: Censori
     remedy = "Without motion estimates, turn the FD rule off with --fd-thresh 0."
     parameters = np.column_stack([confounds.column(name, remedy=remedy) for name in MOTION])
     notes = []
+    if confounds.is_notched:
+        notes.append("The motion table has breathing notched out already, and is used as it is.")
     if notched:
         low_hz = settings.band_stop_min / _SECONDS_PER_MINUTE
         high_hz = settings.band_stop_max / _SECONDS_PER_MINUTE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairconn.errors import FaultyRunError, suggest
-from fairconn.settings.strategies import Strategy
+from fairconn.settings.strategies import TISSUES, Strategy
 
 # These compare a frame with the one before, so fMRIPrep leaves their first row empty.
 _UNDEFINED_AT_FIRST = ("rmsd", "framewise_displacement", "dvars", "std_dvars")
@@ -27,12 +27,18 @@ class Confounds:
         What messages call the table.
     compcor : mapping
         For "WM" and "CSF", the names of the tissue's aCompCor columns, strongest first.
+    is_notched : bool
+        Whether the pipeline has already removed breathing from the motion parameters.
+    tissue_remedy : str
+        What to download for the white-matter and CSF signals, where the layout keeps none in its tables.
     """
 
     columns: Mapping[str, np.ndarray]
     n_frames: int
     source: str = "the confounds"
     compcor: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    is_notched: bool = False
+    tissue_remedy: str = ""
 
     def column(self, name: str, start: int = 0, remedy: str = "") -> np.ndarray:
         """Give a column from frame `start` on. A difference is 0 in the first row; any other gap is an error.
@@ -84,8 +90,7 @@ def build_regressors(confounds: Confounds, strategy: Strategy, extra: Sequence[s
     start : int
         The number of dummy scans. The regressors begin after them, so the first backward difference is 0.
     """
-    remedy = "It could not be computed from the images either. Choose other --nuisance-regressors."
-    columns = {name: confounds.column(name, start, remedy) for name in strategy.signals}
+    columns = {name: confounds.column(name, start, _remedy(confounds, name)) for name in strategy.signals}
     for name in strategy.differenced + strategy.squared:
         columns[f"{name}_derivative1"] = np.diff(columns[name], prepend=columns[name][0])
     for name in strategy.squared:
@@ -99,6 +104,13 @@ def build_regressors(confounds: Confounds, strategy: Strategy, extra: Sequence[s
     for name in extra:
         columns[name] = confounds.column(name, start)
     return Regressors(columns, notes)
+
+
+def _remedy(confounds: Confounds, signal: str) -> str:
+    advice = "Choose other --nuisance-regressors."
+    if signal in TISSUES and confounds.tissue_remedy:
+        advice = f"{confounds.tissue_remedy}, or choose other --nuisance-regressors."
+    return f"It could not be computed from the images either. {advice}"
 
 
 def _compcor_regressors(confounds: Confounds, n_components: int, start: int) -> Regressors:

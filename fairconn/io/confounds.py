@@ -1,6 +1,7 @@
 """Confounds tables: fMRIPrep's, HCP's motion files, and ABCD-BIDS's. All come out in fMRIPrep's terms."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,8 +16,18 @@ from fairconn.settings.strategies import MOTION
 
 _HCP_MOTION = "Movement_Regressors.txt"
 _HCP_DISPLACEMENT = "Movement_RelativeRMS.txt"
-# ABCD-BIDS's names for the columns of MOTION, in the same order.
-_ABCD_MOTION = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees")
+# ABCD-BIDS's two sets of names. Each starts with the columns of MOTION, in the same order.
+_ABCD_MOTION = (
+    ("X", "Y", "Z", "RotX", "RotY", "RotZ", "RotZDt"),  # other tools have the first six, in radians
+    ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees"),
+)
+_ABCD_TISSUE_REMEDY = (
+    "Download the run's *_space-MNI_bold.nii.gz and the session's anat/*_space-MNI_desc-wmparc_dseg.nii.gz too"
+)
+_HCP_TISSUE_REMEDY = (
+    "HCP's own _WM.txt and _CSF.txt precede ICA-FIX, and would bring its noise back. Download the run's volume, and "
+    "MNINonLinear/ROIs/wmparc.2.nii.gz from the Structural Preprocessed package"
+)
 _COMPCOR = "_comp_cor_"
 
 
@@ -55,8 +66,14 @@ def read_confounds(paths: Sequence[Path], n_frames: int = 0, computed: Sequence[
         if is_listed(sidecar) and any(_COMPCOR in name for name in table):
             compcor = _compcor_columns(sidecar, table) | compcor
 
-    source = str(paths[0]) if paths else "this run, which has no confounds table"
-    return Confounds(columns, n_frames, source, compcor)
+    if not paths:
+        return Confounds(columns, n_frames, "this run, which has no confounds table", compcor)
+    confounds = Confounds(columns, n_frames, str(paths[0]), compcor)
+    if paths[0].name == _HCP_MOTION:
+        return replace(confounds, tissue_remedy=_HCP_TISSUE_REMEDY)
+    if paths[0].name.endswith("_motion.tsv"):
+        return replace(confounds, tissue_remedy=_ABCD_TISSUE_REMEDY, is_notched="_desc-filtered" in paths[0].name)
+    return confounds
 
 
 def _check_length(path: Path, table: Mapping[str, np.ndarray], n_frames: int) -> None:
@@ -78,9 +95,10 @@ def _read_table(path: Path, content_checksum: str) -> dict[str, np.ndarray]:
 
     header = lines[0] if lines else ""
     names = header.split()  # in ABCD-BIDS, spaces may separate the columns
-    if set(_ABCD_MOTION) <= set(names):
-        positions = [names.index(name) for name in _ABCD_MOTION]
-        return _motion_in_radians(_parse_numbers(path, lines[1:], columns=positions))
+    for abcd_names in _ABCD_MOTION:
+        if set(abcd_names) <= set(names):
+            positions = [names.index(name) for name in abcd_names[: len(MOTION)]]
+            return _motion_in_radians(_parse_numbers(path, lines[1:], columns=positions))
     if "FramewiseDisplacement" in header:
         raise InputError(
             f"{path} has the columns of fMRIPrep 1.1 or earlier, which is not supported. Use 1.2 or later."
@@ -92,7 +110,7 @@ def _parse_numbers(path: Path, lines: list[str], columns: Sequence[int]) -> np.n
     try:
         return np.loadtxt(lines, usecols=columns, ndmin=2)
     except ValueError as error:
-        raise InputError(f"{path} is not a table of numbers: {error} Download it again.") from None
+        raise InputError(f"{path} is not a table of numbers: {error} Give it as its pipeline wrote it.") from None
 
 
 def _motion_in_radians(motion: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 # Three translations in mm, and then three rotations in radians.
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
-_TISSUE = ("white_matter", "csf")
+TISSUES = ("white_matter", "csf")
 _GLOBAL = ("global_signal",)
 
 
@@ -35,15 +35,15 @@ class Strategy(NamedTuple):
 
 
 STRATEGIES = {
-    "18P": Strategy(differenced=MOTION + _GLOBAL + _TISSUE),
-    "18P_nogsr": Strategy(differenced=MOTION + _TISSUE),
+    "18P": Strategy(differenced=MOTION + _GLOBAL + TISSUES),
+    "18P_nogsr": Strategy(differenced=MOTION + TISSUES),
     "24P": Strategy(squared=MOTION),
     "24P_gsr": Strategy(plain=_GLOBAL, squared=MOTION),
-    "24P_wmcsf": Strategy(differenced=_TISSUE, squared=MOTION),
-    "27P": Strategy(plain=_GLOBAL + _TISSUE, squared=MOTION),
-    "27P_nogsr": Strategy(plain=_TISSUE, squared=MOTION),
-    "36P": Strategy(squared=MOTION + _GLOBAL + _TISSUE),
-    "36P_nogsr": Strategy(squared=MOTION + _TISSUE),
+    "24P_wmcsf": Strategy(differenced=TISSUES, squared=MOTION),
+    "27P": Strategy(plain=_GLOBAL + TISSUES, squared=MOTION),
+    "27P_nogsr": Strategy(plain=TISSUES, squared=MOTION),
+    "36P": Strategy(squared=MOTION + _GLOBAL + TISSUES),
+    "36P_nogsr": Strategy(squared=MOTION + TISSUES),
     "acompcor": Strategy(differenced=MOTION, compcor=5),
     "acompcor_gsr": Strategy(plain=_GLOBAL, differenced=MOTION, compcor=5),
     "gsr": Strategy(differenced=_GLOBAL),

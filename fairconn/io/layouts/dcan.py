@@ -5,14 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairconn.io.entities import parse_name
-from fairconn.io.layouts.base import Image, Layout, Scan, bids_participants, first_existing, func_folders
-from fairconn.io.layouts.hcp import GRAYORDINATES, results_scan
+from fairconn.io.layouts.base import Image, Layout, Scan, bids_participants, existing, func_folders
+from fairconn.io.layouts.hcp import GRAYORDINATES, VOLUME, results_scan
 
 _RUN_FOLDER = re.compile(r"(?:ses-[^_]+_)?task-(?P<task>[A-Za-z]+)(?:_run-)?(?P<run>\d+)")
 # The pipeline's word for the tissue that each signal comes from.
 _TISSUES = {"white_matter": "wm", "csf": "vent"}
 _RUN_ENDING = "_bold_timeseries.dtseries.nii"
 _DENOISED_ENDING = "_bold_desc-filtered_timeseries.dtseries.nii"
+# In order of preference. The filtered tables have had breathing notched out.
+_MOTION_ENDINGS = (
+    "_motion.tsv",
+    "_desc-includingFD_motion.tsv",
+    "_desc-filtered_motion.tsv",
+    "_desc-filteredincludingFD_motion.tsv",
+)
 
 
 def _find_scans(root: Path, participant: str) -> list[Scan]:
@@ -51,7 +58,7 @@ def _tissue_masks(mni_folder: Path) -> dict[str, Path]:
 
 
 def _released_scans(folder: Path, participant: str) -> list[Scan]:
-    """Find the scans in the released collection, which has a CIFTI file and a motion table for each run."""
+    """Find the scans in the released collection, where a run has a CIFTI file, motion and perhaps a volume."""
     scans = []
     denoised: list[Path] = []
     for func in func_folders(folder):
@@ -61,9 +68,12 @@ def _released_scans(folder: Path, participant: str) -> list[Scan]:
             name = parse_name(f"{stem}_bold.nii")  # the file's own name has two suffixes, which is not BIDS
             if name is None:
                 continue
-            motion = first_existing(func / f"{stem}_motion.tsv", func / f"{stem}_desc-includingFD_motion.tsv")
-            confounds = [motion] if motion else []
-            scans.append(Scan(name.entities, [Image((path,), GRAYORDINATES)], confounds))
+            images = [Image((path,), GRAYORDINATES)]
+            for volume in existing(func / f"{stem}_space-MNI_bold.nii.gz"):
+                wmparc = min(func.parent.glob("anat/*_space-MNI_desc-wmparc_dseg.nii.gz"), default=None)
+                images.append(Image((volume,), VOLUME, aseg=wmparc))
+            motion_tables = existing(*(func / f"{stem}{ending}" for ending in _MOTION_ENDINGS))
+            scans.append(Scan(name.entities, images, motion_tables[:1]))
 
     if denoised and not scans:
         problem = f"{denoised[0].name} is already denoised and concatenated. Download the per-run *{_RUN_ENDING} files."

@@ -30,6 +30,10 @@ class _File(NamedTuple):
         return self.entities.get("desc")
 
     @property
+    def scan_entities(self) -> dict[str, str]:
+        return {key: label for key, label in self.entities.items() if key not in _WITHIN_SCAN}
+
+    @property
     def geometry(self) -> dict[str, str]:
         return {key: self.entities[key] for key in _GEOMETRY if key in self.entities}
 
@@ -42,12 +46,14 @@ def _find_scans(root: Path, participant: str) -> list[Scan]:
     for path in paths:
         file = _parse_file(path)
         if file is not None:
-            scan_entities = frozenset((key, label) for key, label in file.entities.items() if key not in _WITHIN_SCAN)
+            # fMRIPrep leaves `part-mag` off the surface files of a scan whose volumes have it.
+            scan_entities = frozenset(file.scan_entities.items()) - {("part", "mag")}
             files_by_scan[scan_entities].append(file)
 
     scans = []
-    for scan_entities, files in files_by_scan.items():
-        scan = _assemble_scan(dict(scan_entities), files, folder)
+    for files in files_by_scan.values():
+        entities = max((file.scan_entities for file in files), key=len)
+        scan = _assemble_scan(entities, files, folder)
         if scan is not None:
             scans.append(scan)
 
@@ -71,7 +77,7 @@ def _parse_file(path: Path) -> _File | None:
 
 def _assemble_scan(entities: Mapping[str, str], files: Sequence[_File], participant_folder: Path) -> Scan | None:
     """Make a scan of the files that share its entities, or None where they are not of a magnitude BOLD series."""
-    if entities.get("part") == "phase":
+    if entities.get("part", "mag") != "mag":
         return None
     tables = [file.path for file in files if file.description == "confounds" and file.extension == ".tsv"]
     series = [file for file in files if _is_preprocessed_series(file)]

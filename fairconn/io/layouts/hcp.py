@@ -1,5 +1,6 @@
-"""HCP Young Adult: `<id>/MNINonLinear/Results/rfMRI_REST1_LR/` and its like."""
+"""HCP Young Adult and Lifespan: `<id>/MNINonLinear/Results/rfMRI_REST1_LR/` and its like."""
 
+import glob
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +9,20 @@ from fairconn.io.layouts.base import Image, Layout, Scan, existing, first_existi
 
 # The entities of a CIFTI file with HCP's standard grayordinates.
 GRAYORDINATES = {"space": "fsLR", "den": "91k"}
-_VOLUME = {"space": "MNI152NLin6Asym"}
+VOLUME = {"space": "MNI152NLin6Asym"}
 # Folders of concatenated runs have no phase direction, so they do not match.
 _RUN_FOLDER = re.compile(r"[rt]fMRI_(?P<task>[A-Za-z]+)(?P<run>\d*)(?:_(?P<acq>7T))?_(?P<dir>LR|RL|AP|PA)")
-# What each variant of cleaning, and each registration of the surfaces, adds to a file's name.
-_VARIANTS = {"minimal": "", "fix": "_hp2000_clean", "2025": "_hp2000_clean_rclean_tclean"}
+# The Lifespan studies have a folder for each visit, such as HCA6002236_V1_MR.
+_VISIT_FOLDER = re.compile(r"(?P<sub>[A-Za-z0-9]+)(?:_(?P<ses>[A-Za-z0-9]+))?_MR")
+# The cleaning that each ending of a name stands for. ICA-FIX on several runs at once has `hp0`.
+_VARIANTS = {
+    "": "minimal",
+    "_hp2000_clean": "fix",
+    "_hp0_clean": "fix",
+    "_hp2000_clean_rclean_tclean": "2025",
+    "_hp0_clean_rclean_tclean": "2025",
+}
+# What each registration of the surfaces adds to a name.
 _REGISTRATIONS = {"MSMAll": "_MSMAll", "MSMSulc": ""}
 
 
@@ -33,35 +43,54 @@ def results_scan(folder: Path, entities: Mapping[str, str], tissue_masks: Mappin
     aseg = first_existing(mni_folder / "ROIs" / "wmparc.2.nii.gz")
 
     images = []
-    for variant, variant_ending in _VARIANTS.items():
+    for variant_ending, variant in _VARIANTS.items():
         for registration, registration_ending in _REGISTRATIONS.items():
             cifti = folder / f"{folder.name}_Atlas{registration_ending}{variant_ending}.dtseries.nii"
             if cifti.exists():
                 images.append(Image((cifti,), GRAYORDINATES, variant=variant, registration=registration))
         volume = folder / f"{folder.name}{variant_ending}.nii.gz"
         if volume.exists():
-            images.append(Image((volume,), _VOLUME, mask=mask, aseg=aseg, tissue_masks=tissue_masks, variant=variant))
+            images.append(Image((volume,), VOLUME, mask=mask, aseg=aseg, tissue_masks=tissue_masks, variant=variant))
 
     motion = existing(folder / "Movement_Regressors.txt", folder / "Movement_RelativeRMS.txt")
-    problem = "" if images else f"{folder} holds no BOLD series. Download it again."
+    problem = "" if images else f"{folder} holds no BOLD series under one of HCP's names. Add it."
     return Scan(entities, images, motion, problem)
 
 
+def _visit_entities(folder_name: str) -> dict[str, str]:
+    match = _VISIT_FOLDER.fullmatch(folder_name)
+    return _entities_in(match) if match else {"sub": folder_name}
+
+
+def _entities_in(match: re.Match[str]) -> dict[str, str]:
+    return {key: label for key, label in match.groupdict().items() if label}
+
+
 def _list_participants(root: Path) -> list[str]:
-    return [folder.parent.name for folder in root.glob("*/MNINonLinear/")]
+    return [_visit_entities(folder.parent.name)["sub"] for folder in root.glob("*/MNINonLinear/")]
 
 
 def _find_scans(root: Path, participant: str) -> list[Scan]:
-    results = root / participant / "MNINonLinear" / "Results"
+    if "_" in participant and (root / participant / "MNINonLinear").is_dir():
+        problem = (
+            f"{participant} cannot be a BIDS label, which has no underscore. For a folder such as HCA6002236_V1_MR, "
+            "give --participant-label HCA6002236 --session-label V1. Otherwise rename the folder."
+        )
+        return [Scan({"sub": participant}, images=[], confounds=[], problem=problem)]
+
+    visits = [root / participant]
+    # Looking for a visit's folder lists everybody's, so it is done only where there is no other.
+    if not existing(root / participant, root / f"sub-{participant}"):
+        visits = sorted(root.glob(f"{glob.escape(participant)}_*MR/"))
     scans = []
-    for folder in sorted(results.glob("*/")):
-        match = _RUN_FOLDER.fullmatch(folder.name)
-        if not match:
-            continue
-        entities = {key: label for key, label in match.groupdict().items() if label}
-        entities["sub"] = participant
-        entities["task"] = entities["task"].replace("REST", "rest")
-        scans.append(results_scan(folder, entities, tissue_masks={}))
+    for visit in visits:
+        visit_entities = _visit_entities(visit.name)
+        for folder in sorted(visit.glob("MNINonLinear/Results/*/")):
+            match = _RUN_FOLDER.fullmatch(folder.name)
+            if match and visit_entities["sub"] == participant:
+                entities = visit_entities | _entities_in(match)
+                entities["task"] = entities["task"].replace("REST", "rest")
+                scans.append(results_scan(folder, entities, tissue_masks={}))
     return scans
 
 

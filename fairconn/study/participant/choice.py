@@ -20,7 +20,6 @@ from fairconn.settings.participant import Images
 
 _PREFERRED_FORMATS = ("cifti", "nifti", "gifti")
 _PREFERRED_SPACES = ("fsLR", *MNI_SPACES, "fsaverage6", "fsaverage5", "fsaverage")
-_NATIVE_SPACES = ("", "T1w", "T2w", "anat", "orig", "func", "boldref", "fsnative")
 _USUAL_DENSITIES = ("91k", "32k", "164k")
 _GEOMETRY_ENTITIES = ("space", "cohort", "res", "den")
 
@@ -93,9 +92,11 @@ def choose(scan: Scan, atlas: str, settings: Images, filters: Filters, wants_tis
             continue
         completing = [volume for volume in volumes if _fits(layer, volume, user_named_space=False)]
         if not completing:
+            remedy = f"For the cortex alone, use --atlases {layers[0]}."
+            if layer == atlases.OWN_ASEG:
+                remedy = f"fMRIPrep 23.2 and later write no aseg in a standard space; use --atlases {layers[0]}+Sub19."
             raise InputError(
-                f"{scan_name} has no volume from which {layer} could complete its {chosen.format} data. For the "
-                f"cortex alone, use --atlases {layers[0]}."
+                f"{scan_name} has no volume from which {layer} could complete its {chosen.format} data. {remedy}"
             )
         return Choice(chosen, completing[0])
 
@@ -165,9 +166,10 @@ def _fits(layer: str, image: Image, user_named_space: bool) -> bool:
 
 def _is_in_space_of(volume_atlas: str, image: Image) -> bool:
     stated_space = re.search(r"(?:^|_)(?:space|tpl)-([^_.]+)", Path(volume_atlas).name)
-    if stated_space:
+    if stated_space and stated_space[1] != "MNI":
         return image.space.startswith(stated_space[1])
-    return image.space not in _NATIVE_SPACES or _is_on_grid_of(volume_atlas, image)
+    # An atlas that names no space, or only "MNI", is taken for an adult's. MNIInfant is a far smaller brain.
+    return image.space.startswith("MNI152") or _is_on_grid_of(volume_atlas, image)
 
 
 def _is_on_grid_of(volume_atlas: str, image: Image) -> bool:

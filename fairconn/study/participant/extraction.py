@@ -18,9 +18,9 @@ from fairconn.io.images.base import Bold, Surface, Voxels, sample_volume
 from fairconn.io.images.nifti import read_volume
 from fairconn.io.images.spill import spill_image
 from fairconn.io.layouts.base import Image
+from fairconn.settings.strategies import TISSUES
 from fairconn.study.participant.choice import Choice, layer_image
 
-TISSUES = ("white_matter", "csf")
 _DVARS_SIGNALS = {"dvars", "std_dvars"}
 _SIGNALS_OF_THE_BRAIN = {"global_signal", "cortical_signal", *_DVARS_SIGNALS}
 
@@ -265,11 +265,9 @@ def _signal_masks(
 
 
 def _cortex_mask(choice: Choice, regions: _Regions) -> np.ndarray:
+    """Mark every vertex, so that the signal does not depend on which atlases are asked for."""
     pieces = regions.opened[choice.image.files].pieces
-    cortex = np.concatenate([np.full(len(piece), isinstance(piece, Surface)) for piece in pieces])
-    if choice.image.format == "gifti":  # the medial wall is in the data, and in no parcel
-        cortex &= np.isin(np.arange(len(cortex)), regions.columns[0])
-    return cortex
+    return np.concatenate([np.full(len(piece), isinstance(piece, Surface)) for piece in pieces])
 
 
 def _tissue_mask(tissue: str, image: Image, grid: Voxels) -> np.ndarray | None:

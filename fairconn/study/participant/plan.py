@@ -15,8 +15,8 @@ from fairconn.io.layouts import Filters, find_scans, passes
 from fairconn.io.layouts.base import Scan, existing
 from fairconn.io.provenance import RUNS_PART, Origin, image_stamp
 from fairconn.settings.recipe import ParticipantSettings, Recipe
+from fairconn.settings.strategies import TISSUES
 from fairconn.study.participant.choice import Choice, choose, layer_image
-from fairconn.study.participant.extraction import TISSUES
 from fairconn.study.participant.names import (
     Names,
     averaged_entities,

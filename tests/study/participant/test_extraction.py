@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import nibabel as nb
 import numpy as np
 import pytest
 
@@ -97,3 +98,21 @@ def test_strategies_and_atlases_share_one_read_and_keep_their_names(root, proces
     assert sum("preproc" in name for name in opened) == 1
     assert len(every(out, "*desc-mean*_relmat.tsv")) == 4
     assert matrix(out, "*atlas-B*desc-mean24P_relmat.tsv").equals(alone)
+
+
+def test_the_cortical_signal_does_not_depend_on_the_atlases(root, process, tmp_path):
+    labels = scans.grayordinates()[1][: 2 * scans.MESH]
+    values, confounds = make_run(labels=labels)
+    scans.save_table(root / "sub-01/func/sub-01_task-rest_desc-confounds_timeseries.tsv", confounds)
+    for side, hemisphere in zip("LR", np.split(values, 2), strict=True):
+        scans.save_gifti(root / f"sub-01/func/sub-01_task-rest_hemi-{side}_space-toy_bold.func.gii", hemisphere)
+    colours = np.array([[1, 1, 1, 0], [2, 2, 2, 0], [3, 3, 3, 0]])
+    for name, codes in (("small", np.repeat([1, 2, 0, 0], 15)), ("whole", np.repeat([1, 2], 30))):
+        for side in ("lh", "rh"):
+            nb.freesurfer.write_annot(tmp_path / f"{side}.{name}.annot", codes, colours, ["unknown", "a", "b"])
+
+    for names in (["small", "whole"], ["whole"]):
+        files = [tmp_path / f"lh.{name}.annot" for name in names]
+        out, _ = process("--atlases", *files, "--space", "toy", "-p", "cortical_gsr", "--repetition-time", 2)
+        signal = read_tsv(one(out, "*_design.tsv"))["cortical_signal"]
+        np.testing.assert_allclose(signal, values.mean(axis=0, dtype=float))
