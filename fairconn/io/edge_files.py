@@ -5,7 +5,7 @@ whose it is.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ class EdgeInfo:
         The settings of our participant level, where that made them.
     atlas : str, optional
         The path of the atlas's image.
+    measure_types : dict
+        What the QC measures that came with the connectomes are, as in `Source`.
     """
 
     participant_id: list[str]
@@ -50,6 +52,7 @@ class EdgeInfo:
     description: str = "matrices"
     recipe: dict[str, Any] | None = None
     atlas: str | None = None
+    measure_types: dict[str, str] = field(default_factory=dict)
 
     @property
     def n_edges(self) -> int:

@@ -16,7 +16,7 @@ from fairconn.models.confounds import ConfoundCoding, Factor
 from fairconn.models.prediction.fitted import FittedModel
 from fairconn.models.prediction.sketch import Sketches
 
-# Format 2 added the knots of splines, and the sketches of the training scans.
+# Format 2 added the knots of splines, the sketches of the training scans, and the types of QC measures.
 FORMAT = 2
 # The fields of FittedModel that are stored as arrays. The others are in the JSON text, "description".
 _ARRAYS = ("edge_means", "edge_fits", "fit_of", "target_fit", "used", "weights", "intercept", "penalties")
@@ -68,6 +68,7 @@ def save_model(path: Path | str, model: FittedModel, regions: Sequence[str], kin
         "targets": model.targets,
         "coding": asdict(model.coding),
         "correlation": model.correlation,
+        "measure_types": model.measure_types,
     }
     contents: dict[str, Any] = {"description": json.dumps(description)}
     for name in _ARRAYS:
@@ -115,6 +116,7 @@ def _read(path: Path | str) -> SavedModel:
         coding=_read_coding(description["coding"]),
         correlation=description["correlation"],
         sketches=sketches,
+        measure_types=description.get("measure_types", {}),
         **arrays,
     )
     return SavedModel(model, description["regions"], description["kind"])

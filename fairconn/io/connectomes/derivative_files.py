@@ -5,9 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from fairconn.io.entities import parse_name
 from fairconn.io.layouts.base import func_folders
 from fairconn.io.phenotypes import Visit
+from fairconn.io.series import read_numeric_columns
 from fairconn.models.spelling import participant_key, session_key
 
 SCAN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec")
@@ -16,6 +19,9 @@ REPEAT_ENTITIES = ("dir", "run")
 # Before 0.6, giga_connectome put the atlas's size before the strategy in `desc`. XCP-D's `<N>volumes` is not one.
 _SIZE_IN_DESC = r"\d+(Parcels\d+Networks|dimensions)?"
 _BEFORE_STRATEGY_IN_DESC = r"^mean|^.*?denoise"
+
+# From 0.12 on, XCP-D can end every column's name with the hash of its settings.
+_HASH_ENDING = re.compile(r"_hash-[^_]+$")
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class DerivativeFile:
     @property
     def run(self) -> tuple[str, ...]:
         """The labels that all files of one run share."""
-        return self.labels(*SCAN_ENTITIES, *REPEAT_ENTITIES)
+        return self.labels(*SCAN_ENTITIES, *REPEAT_ENTITIES, "hash")
 
     @property
     def description(self) -> str:
@@ -55,7 +61,9 @@ class DerivativeFile:
 
     @property
     def strategy(self) -> str:
-        """The denoising strategy's label, as other tools write it."""
+        """The denoising strategy's label, as other tools write it. XCP-D's is the hash of its settings, if any."""
+        if "hash" in self.entities:
+            return self.entities["hash"]
         after_size = re.sub(f"^{_SIZE_IN_DESC}", "", self.description)
         return re.sub(_BEFORE_STRATEGY_IN_DESC, "", after_size, count=1)
 
@@ -70,6 +78,16 @@ class DerivativeFile:
     def labels(self, *keys: str) -> tuple[str, ...]:
         """Give its label for each of some entities; an empty text for one that it lacks."""
         return tuple(self.entities.get(key, "") for key in keys)
+
+
+def without_hash(name: str) -> str:
+    """Give a column's or a region's name as XCP-D writes it without a hash."""
+    return _HASH_ENDING.sub("", name) if "_hash-" in name else name
+
+
+def read_hashed_columns(path: Path) -> dict[str, np.ndarray]:
+    """Read the numeric columns of one of XCP-D's tables, under their names without a hash."""
+    return {without_hash(name): values for name, values in read_numeric_columns(path).items()}
 
 
 def list_tables(root: Path, participants: Collection[str]) -> list[DerivativeFile]:

@@ -10,17 +10,25 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, listed
-from fairconn.io.connectomes.derivative_files import REPEAT_ENTITIES, SCAN_ENTITIES, DerivativeFile
+from fairconn.io.connectomes.derivative_files import (
+    REPEAT_ENTITIES,
+    SCAN_ENTITIES,
+    DerivativeFile,
+    read_hashed_columns,
+    without_hash,
+)
 from fairconn.io.connectomes.source import QUALITY_MEASURES
 from fairconn.io.files import read_json, read_text
 from fairconn.io.phenotypes import Visit
 from fairconn.io.provenance import read_claims
-from fairconn.io.series import read_numeric_columns
 
 _UNFINISHED = "the participant level has not finished with this atlas; run it again"
 _RERUN = "Rerun the participant level on everybody, and delete the folder of anybody whose images are gone."
 # A mean and its QC have these in common.
 _MEAN_ENTITIES = (*SCAN_ENTITIES, "part", "space", "cohort", "res")
+
+# What XCP-D and giga_connectome measure, as our settings would call it.
+MEASURE_TYPES_OF_OTHERS = {"mean_fd": "power", "mean_dvars": "standardized"}
 
 
 @dataclass(frozen=True)
@@ -141,15 +149,19 @@ def quality_of_others(
 
 def _run_motion(connectome: DerivativeFile, beside: Sequence[DerivativeFile]) -> dict[str, float]:
     """Look in XCP-D's QC table, then in its motion table, and then in giga_connectome's sidecar."""
+    measures = {}
     tables = [file.path for file in beside if file.suffix == "qc"]
     if tables:
-        row = read_row(tables[0])
-        return _as_numbers({"mean_fd": row.get("mean_fd"), "mean_dvars": row.get("mean_dvars_initial")})
+        row = {without_hash(name): cell for name, cell in read_row(tables[0]).items()}
+        measures = _as_numbers({"mean_fd": row.get("mean_fd"), "mean_dvars": row.get("mean_dvars_initial")})
 
     tables = [file.path for file in beside if file.suffix == "motion"]
-    if tables:
-        displacement = read_numeric_columns(tables[0]).get("framewise_displacement", [0.0])
-        return {"mean_fd": float(np.nanmean(displacement))}
+    if tables and "mean_fd" not in measures:
+        displacement = read_hashed_columns(tables[0]).get("framewise_displacement")
+        if displacement is not None and np.isfinite(displacement).any():
+            measures["mean_fd"] = float(np.nanmean(displacement))
+    if measures:
+        return measures
 
     keys = [key for key in (*SCAN_ENTITIES, *REPEAT_ENTITIES, "desc") if key in connectome.entities]
     stem = "_".join(f"{key}-{connectome.entities[key]}" for key in keys)

@@ -7,7 +7,12 @@ from pathlib import Path
 
 from fairconn.errors import InputError, MissingInputError, NothingSelectedError, UsageError, listed, suggest
 from fairconn.io.connectomes.derivative_files import REPEAT_ENTITIES, SCAN_ENTITIES, DerivativeFile, list_tables
-from fairconn.io.connectomes.derivative_quality import check_our_means, quality_of_others, read_row
+from fairconn.io.connectomes.derivative_quality import (
+    MEASURE_TYPES_OF_OTHERS,
+    check_our_means,
+    quality_of_others,
+    read_row,
+)
 from fairconn.io.connectomes.source import File, Source
 from fairconn.io.dataset import atlas_folder, made_by_us
 from fairconn.io.phenotypes import Visit
@@ -89,6 +94,9 @@ class Derivatives:
         runs = _runs_by_visit(connectomes)
         if not self.ours:
             quality = quality_of_others(runs, tables_by_run)
+        measure_types = MEASURE_TYPES_OF_OTHERS
+        if self.ours:
+            measure_types = {"mean_fd": recipe["fd_type"], "mean_dvars": recipe["dvars_type"]} if recipe else {}
 
         files = {}
         for visit, tables in runs.items():
@@ -102,6 +110,7 @@ class Derivatives:
             atlas=atlas_images[0] if atlas_images else None,
             n_regions=_stated_size(connectomes[0]) if connectomes else None,
             recipe=recipe,
+            measure_types=measure_types,
         )
 
     def _connectomes(self) -> list[DerivativeFile]:

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from fairconn.connectome.correlation import connectivity
+from fairconn.connectome.plausibility import judge_mean_correlation
 from fairconn.errors import InputError, UsageError, listed
 from fairconn.io.connectomes.arrays import close_archives, read_array
 from fairconn.io.connectomes.base import Array
+from fairconn.io.connectomes.derivative_files import read_hashed_columns, without_hash
 from fairconn.io.connectomes.matrices import as_symmetric_matrix, check_correlations, upper_triangle
 from fairconn.io.connectomes.series_layout import find_time_axis, without_index
 from fairconn.io.connectomes.source import File, Source
-from fairconn.io.series import MOST_REGIONS, read_numeric_columns
+from fairconn.io.series import MOST_REGIONS
 from fairconn.models.fisher import fisher_z
 from fairconn.models.triangles import Triangle, find_triangle, spread_sample
 
@@ -91,11 +93,15 @@ class Reader:
             matrix = matrix[np.ix_(order, order)]
 
         edges = matrix.ravel().take(upper_triangle(len(matrix)))
-        if file.is_series or self.settings.matrix_values == "r":
-            edges = fisher_z(edges)
-        if not np.isfinite(edges).any():
+        known = edges[np.isfinite(edges)]
+        if not len(known):
             raise InputError(f"{file} has no usable edge: every region is missing or flat. Remove the file.")
-        return edges
+        if not file.is_series and self.settings.matrix_values == "z":
+            return edges
+        fault = judge_mean_correlation(float(known.mean()), len(matrix))
+        if fault:
+            raise InputError(f"{file} cannot be a brain's: {fault}. Denoise that run again, or remove the file.")
+        return fisher_z(edges)
 
     def _find_triangle(self, n_values: int, files: Sequence[File]) -> Triangle:
         sampled = [_read(files[position]).values for position in spread_sample(len(files))]
@@ -195,6 +201,8 @@ class Reader:
 
 def _read(file: File) -> Array:
     array = read_array(file.path, file.member)
+    if array.names:
+        array = array._replace(names=tuple(map(without_hash, array.names)))
     return without_index(array) if file.is_series else array
 
 
@@ -204,7 +212,7 @@ def _describe_regions(n_regions: int, names: Sequence[str] | None) -> str:
 
 def _drop_outliers(series: np.ndarray, file: File, outliers: Path) -> np.ndarray:
     """Apply XCP-D's frame mask. It writes series either censored or interpolated, and only the length tells which."""
-    columns = read_numeric_columns(outliers)
+    columns = read_hashed_columns(outliers)
     flags = columns.get("denoising", columns.get("framewise_displacement"))
     if flags is None:
         raise InputError(f"{outliers} has no column framewise_displacement or denoising. Restore the file.")

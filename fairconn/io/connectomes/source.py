@@ -11,6 +11,12 @@ from fairconn.io.phenotypes import Visit
 from fairconn.settings.group import Sources
 
 QUALITY_MEASURES = ("mean_fd", "mean_dvars", "seconds_kept", "degrees_of_freedom", "mean_coverage")
+MEASURE_NAMES = {
+    "jenkinson": "Jenkinson's FD",
+    "power": "Power's FD, which is about twice Jenkinson's",
+    "scaled": "DVARS on a median of 1000",
+    "standardized": "standardized DVARS, which lies near 1",
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class Source:
         How many regions each file must have, where the files cannot show it.
     recipe : mapping, optional
         The settings of our participant level, where that made the files.
+    measure_types : mapping
+        What `mean_fd` and `mean_dvars` are, as a key of `MEASURE_NAMES`, where that is known.
     unmatched_files : int
         How many files fit a pattern but no ID.
     row_order_of : str, optional
@@ -75,6 +83,7 @@ class Source:
     atlas: Path | None = None
     n_regions: int | None = None
     recipe: Mapping[str, Any] | None = None
+    measure_types: Mapping[str, str] = field(default_factory=dict)
     unmatched_files: int = 0
     row_order_of: str | None = None
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairconn.errors import listed
 from fairconn.models.fairness import diagnostics
-from fairconn.models.fairness.gap import Gap, NotEstimable, constant_gap, measure_gap, swap_test
+from fairconn.models.fairness.gap import LEAST_PAIRS, Gap, NotEstimable, constant_gap, measure_gap, swap_test
 from fairconn.models.fairness.groups import AuditData, Comparison, Matcher, Pairs, sample_balance
 from fairconn.models.fairness.losses import GAP_METRICS, group_accuracy
 from fairconn.models.fairness.rows import Key, Rows, with_fdr, with_findings
@@ -162,6 +163,9 @@ class _AuditTables:
 
         moments = self.data.moments.select(target, sample.rows)
         gap = measure_gap(sample, moments)
+        if isinstance(gap, NotEstimable) and sample.n_pairs < LEAST_PAIRS:
+            matched_on = listed([key.target, *matcher.covariate_names])
+            gap = NotEstimable(f"{gap.reason}, after matching on {matched_on}")
         both_groups = self._both_groups(matcher.comparison, target)
         achieved = _achieved(self.data.accuracy_moments.select(target, self.data.moments.tested[target]))
         swaps = None

@@ -1,7 +1,7 @@
 """A model fitted on a whole cohort, as plain arrays that apply to new people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,8 @@ class FittedModel:
     intercept, penalties : ndarray of shape (n_targets,)
     sketches : Sketches, optional
         Of the training scans. A model of format 1 has none, nor does one with under 28 edges.
+    measure_types : dict
+        For a confound such as `mean_fd`, which kind of measure it was, where that is known.
     """
 
     targets: list[str]
@@ -61,6 +63,7 @@ class FittedModel:
     intercept: np.ndarray
     penalties: np.ndarray
     sketches: Sketches | None = None
+    measure_types: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         """Name the targets and confounds, and count the edges."""

@@ -51,6 +51,7 @@ def list_source(source: Source, strategy: str = "as given") -> Listing:
         description=source.description,
         recipe=None if source.recipe is None else dict(source.recipe),
         atlas=None if source.atlas is None else str(source.atlas),
+        measure_types=dict(source.measure_types),
     )
     return Listing(source, info, stamp)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
-from fairconn.io.connectomes.source import QUALITY_MEASURES, Source
+from fairconn.io.connectomes.source import MEASURE_NAMES, QUALITY_MEASURES, Source
 from fairconn.io.phenotypes import PhenotypeTables, Visit
 from fairconn.io.phenotypes.values import NO_NUMBER
 from fairconn.models.cohort import ID_LEVELS, Cohort
@@ -19,6 +19,9 @@ from fairconn.models.roles import how_to_decline, suggestive_columns, with_shown
 from fairconn.models.spelling import natural_order, participant_key, session_key
 from fairconn.settings.group import NO_FAMILIES, Analysis, Variables
 from fairconn.settings.group_level import GroupSettings
+
+# The first columns of HCP's open table.
+_HCP_COLUMNS = ("Subject", "Release", "Acquisition", "Gender")
 
 
 class Roster:
@@ -130,8 +133,12 @@ def read_study_cohort(
     variables = settings.variables if saved is None else _roles_of_model(saved, settings.variables)
     if saved is not None:
         _check_model_columns(saved, variables, tables)
+        _check_measure_types(saved, main, tables)
     cohort = _read_cohort(roster, variables, settings, saved.coding if saved else None)
     notes = _notes_on_join(roster)
+    if main.recipe is None:
+        for name in _measures_among(columns_of_terms(variables.confounds, tables.has), main, tables):
+            notes.append(f"{name} is {MEASURE_NAMES[main.measure_types[name]]}, as the other tool recorded it.")
     if main.unmatched_files:
         notes.append(f"{main.unmatched_files} files match no ID in the phenotype tables.")
     if main.row_order_of:
@@ -258,6 +265,23 @@ def _check_model_columns(saved: FittedModel, variables: Variables, tables: Pheno
             )
 
 
+def _measures_among(columns: Sequence[str], source: Source, tables: PhenotypeTables) -> list[str]:
+    """List those of some columns that come from a source's QC, and whose type is known."""
+    return [name for name in columns if name in tables.measures and name in source.measure_types]
+
+
+def _check_measure_types(saved: FittedModel, source: Source, tables: PhenotypeTables) -> None:
+    """Refuse a confound that has the model's name for it, and another scale."""
+    for name in _measures_among(saved.coding.columns, source, tables):
+        here = source.measure_types[name]
+        learned = saved.measure_types.get(name, here)
+        if learned != here:
+            raise InputError(
+                f"The saved model's {name} is {MEASURE_NAMES[learned]}. Here it is {MEASURE_NAMES[here]}. Give the "
+                f"model's measure in a phenotype column {name!r}."
+            )
+
+
 def _notes_on_join(roster: Roster) -> list[str]:
     notes = []
     unscanned = set(roster.spellings) - {visit.participant for visit in roster.visits}
@@ -272,7 +296,7 @@ def _notes_on_families(tables: PhenotypeTables, cohort: Cohort, asked: Variables
     """Point out a cohort that is known to have relatives, where no table shows them."""
     if asked.families or cohort.variables.families:
         return []
-    if tables.has("Gender") and tables.has("Subject"):
+    if all(tables.has(name) for name in _HCP_COLUMNS):
         return [
             "Everybody counts as unrelated. HCP's participants are not: add its restricted table and --families "
             "Family_ID."

@@ -56,7 +56,8 @@ def _write_fitted(store: StudyStore, folder: Path) -> None:
     if networks:
         tables["network_patterns"] = interpretation.by_network(networks, study.targets, patterns)
     if store.settings.extras.save_model:
-        files.append(save_model(folder / "model.npz", study.fit_everybody(), regions, store.settings.sources.kind))
+        model = replace(study.fit_everybody(), measure_types=store.edges[0].measure_types)
+        files.append(save_model(folder / "model.npz", model, regions, store.settings.sources.kind))
 
     atlas = geometry.load_atlas(store.edges[0].atlas, regions)
     picture = geometry.picture(atlas) if atlas else None
