@@ -11,13 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 from pyarrow import csv
 lazy import pandas as pd
+lazy import psutil
 
 from fairconn.errors import InputError
 from fairconn.io.unreadable import naming_unreadable
@@ -29,6 +30,8 @@ _UNFINISHED = re.compile(r"\.\w+\.(?P<host>\w+)\.(?P<process>\d+)\.partial")
 _STRUCTURAL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "'"})
 # No file takes this long to write, so an older one has lost its writer, on whatever machine.
 _LONGEST_WRITE_SECONDS = 3600
+_BYTE_ORDER_MARK = "\ufeff"
+_UTF8_REMEDY = "Save it with the encoding UTF-8."
 _LONGEST_NAME = 160
 _DIGEST_LENGTH = 16
 _SHORT_DIGEST_LENGTH = 6
@@ -81,13 +84,12 @@ def sweep_partials(paths: Iterable[Path]) -> None:
 
 def _is_running(process: int) -> bool:
     try:
-        os.kill(process, 0)  # signal 0 only asks whether the process exists
-    except ProcessLookupError:
+        # A dead worker keeps its number until it is reaped, which a container may never do.
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
-    # A dead worker keeps its number until it is reaped, which a container may never do.
-    status = Path(f"/proc/{process}/status")
-    is_zombie = status.exists() and b"State:\tZ" in status.read_bytes()
-    return not is_zombie
+    except psutil.AccessDenied:
+        return True
 
 
 def write_text(path: Path, text: str) -> Path:
@@ -97,13 +99,22 @@ def write_text(path: Path, text: str) -> Path:
     return path
 
 
-def read_text(path: Path, encoding: str = "utf-8", remedy: str = "Save it with the encoding UTF-8.") -> str:
-    """Read text, without the byte order mark that Excel writes, and with every line ending as a line feed."""
+@contextmanager
+def open_text(path: Path, encoding: str = "utf-8", remedy: str = _UTF8_REMEDY) -> Iterator[TextIO]:
+    """Open text for reading, with every line ending as a line feed. Bytes that are no such text name the file."""
     try:
-        with naming_unreadable(path):
-            return path.read_text(encoding).removeprefix("\ufeff")
+        with naming_unreadable(path), path.open(encoding=encoding) as stream:
+            if stream.read(1) != _BYTE_ORDER_MARK:  # which Excel writes
+                stream.seek(0)
+            yield stream
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding.upper()} text ({error}). {remedy}") from None
+
+
+def read_text(path: Path, encoding: str = "utf-8", remedy: str = _UTF8_REMEDY) -> str:
+    """Read the whole of what `open_text` opens."""
+    with open_text(path, encoding, remedy) as stream:
+        return stream.read()
 
 
 def write_json(path: Path, content: object) -> Path:

@@ -5,7 +5,8 @@ A *grid* is all the rows of a file or a sheet, with any titles and notes that st
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,12 @@ lazy import pyarrow as pa
 lazy from pyarrow import parquet
 
 from fairconn.errors import InputError
-from fairconn.io.files import read_text
+from fairconn.io.files import open_text
+from fairconn.io.phenotypes.packed import collect_rows
 from fairconn.io.unreadable import require_readable
 from fairconn.models.spelling import fold
 
-Grid = list[list[str]]
+Grid = list[Sequence[str]]
 
 _MEGABYTE = 2**20
 LARGEST_BYTES = 512 * _MEGABYTE
@@ -28,6 +30,7 @@ LARGEST_BYTES = 512 * _MEGABYTE
 HEADER_WITHIN = 30
 _DELIMITERS = ("\t", ",", ";", "|")
 _CHARACTERS_TO_SAMPLE = 2**21
+_CELLS_PER_BATCH = 2**20
 _ENCODING_REMEDY = (
     "Save it as CSV UTF-8, or give --encoding: Excel's plain CSV is cp1252 in Western Europe and the Americas, and its "
     "Unicode text is utf-16."
@@ -93,12 +96,16 @@ def _as_heading(text: str) -> str:
 
 
 def _read_delimited(path: Path, id_names: Sequence[str], encoding: str) -> Grid:
-    text = read_text(path, encoding, _ENCODING_REMEDY)
+    with open_text(path, encoding, _ENCODING_REMEDY) as stream:
+        sample = stream.read(_CHARACTERS_TO_SAMPLE)
+        later_pieces = iter(partial(stream.read, _CHARACTERS_TO_SAMPLE), "")
+        n_quotation_marks = sample.count('"') + sum(piece.count('"') for piece in later_pieces)
     # An open quotation would swallow the rest of the file. Where the marks pair up, stray ones are put up with.
-    has_open_quotation = text.count('"') % 2 == 1
+    has_open_quotation = n_quotation_marks % 2 == 1
     try:
-        delimiter = _find_delimiter(text[:_CHARACTERS_TO_SAMPLE], id_names)
-        return list(csv.reader(io.StringIO(text), delimiter=delimiter, strict=has_open_quotation))
+        delimiter = _find_delimiter(sample, id_names)
+        with open_text(path, encoding, _ENCODING_REMEDY) as stream:
+            return collect_rows(csv.reader(stream, delimiter=delimiter, strict=has_open_quotation))
     except csv.Error as error:
         raise InputError(
             f"{path} cannot be read as a table ({error}). Look for a quotation mark that is not closed."
@@ -110,7 +117,10 @@ def _find_delimiter(text: str, id_names: Sequence[str]) -> str:
     most_cells = {}
     showing_id = []
     for delimiter in _DELIMITERS:
-        top_rows = list(islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN))
+        try:
+            top_rows: Grid = list(islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_WITHIN))
+        except csv.Error:  # under another delimiter than its own, a wide table's line is one overlong cell
+            top_rows = []
         most_cells[delimiter] = max((len(row) for row in top_rows), default=0)
         if find_id_heading(top_rows, id_names) is not None:
             showing_id.append(delimiter)
@@ -128,15 +138,20 @@ def _read_sheets(path: Path) -> dict[str, Grid]:
         raise InputError(f"{path} is not an Excel workbook, or is damaged. Save it again as .xlsx.") from None
     grids = {}
     for sheet in book.worksheets:
-        grids[f"{path} (sheet {sheet.title})"] = [_as_texts(row) for row in sheet.values]
+        grids[f"{path} (sheet {sheet.title})"] = collect_rows(map(_as_texts, sheet.values))
     return grids
 
 
 def _read_parquet(path: Path) -> Grid:
     try:
-        table = parquet.read_table(path)
+        with parquet.ParquetFile(path) as file:
+            return collect_rows(_parquet_rows(file))
     except pa.ArrowException:
         raise InputError(f"{path} is not a Parquet file, or is damaged. Save it again.") from None
-    columns = [_as_texts(column.to_pylist()) for column in table.columns]
-    rows = [list(row) for row in zip(*columns, strict=True)]
-    return [table.column_names, *rows]
+
+
+def _parquet_rows(file: parquet.ParquetFile) -> Iterator[Sequence[str]]:
+    names = file.schema_arrow.names
+    yield names
+    for batch in file.iter_batches(max(1, _CELLS_PER_BATCH // max(1, len(names)))):
+        yield from zip(*(_as_texts(column.to_pylist()) for column in batch.columns), strict=True)

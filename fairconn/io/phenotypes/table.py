@@ -35,7 +35,7 @@ _MOST_SPACES_IN_ID = 2
 
 
 class _Shift(NamedTuple):
-    """The column and the line of a text that was split in two."""
+    """The leftmost column whose text was split in two, and a line whose cells reach beyond the last heading."""
 
     position: int
     line: int
@@ -121,14 +121,16 @@ class Table:
     def _first_shift(self) -> _Shift | None:
         """The leftmost text that was split at a comma. The sign of any is that cells lie beyond the last heading."""
         width = _headed_width(self.header)
-        if width == len(self.header) or not any(any(row[width:]) for row in self.rows):
+        if width == len(self.header):
             return None
-        shifts = []
-        for row, line in zip(self.rows, self.lines, strict=True):
-            for position in range(1, width):
-                if _SPLIT_TEXT.match(row[position]):
-                    shifts.append(_Shift(position - 1, line))
-        return min(shifts, default=None)
+        overflowing = (line for row, line in zip(self.rows, self.lines, strict=True) if any(row[width:]))
+        line = next(overflowing, None)
+        if line is None:
+            return None
+        positions = [
+            position for row in self.rows for position, cell in enumerate(row[1:width]) if _SPLIT_TEXT.match(cell)
+        ]
+        return _Shift(min(positions), line) if positions else None
 
 
 def read_tables(path: Path, id_column: str | None = None, encoding: str = "utf-8") -> list[Table]:
@@ -184,7 +186,7 @@ def _table_under(heading: IdHeading, grid: Grid, name: str) -> Table:
                     "hold the separator."
                 )
             padding = [""] * (len(header) - len(row))
-            row = row[: len(header)] + padding
+            row = [*row[: len(header)], *padding]
 
         identifier = row[heading.column].strip()
         # In ABCD's tables, the row under the header describes each column in a sentence.
