@@ -19,9 +19,9 @@ if [ "$1" = wheel ]; then
     source=$(echo "$scratch"/dist/*.whl)
 fi
 
-# A local server stands in for the atlases' hosts. The demo reads none of its files.
-mkdir -p "$scratch/mirror/templateflow/tpl-MNI152NLin6Asym"
-echo simulated >"$scratch/mirror/templateflow/tpl-MNI152NLin6Asym/tpl-MNI152NLin6Asym_res-02_atlas-HCP_dseg.nii.gz"
+# A local server stands in for the atlases' hosts, with a simulated volume. The demo does not read it.
+mirrored=templateflow/tpl-MNI152NLin6Asym/tpl-MNI152NLin6Asym_res-02_atlas-HCP_dseg.nii.gz
+install -D "$checkout/bids_examples/simulated/atlas-Simulated_dseg.nii.gz" "$scratch/mirror/$mirrored"
 port=$("$python" -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])')
 "$python" -m http.server --bind 127.0.0.1 --directory "$scratch/mirror" "$port" >/dev/null 2>&1 &
 PYTHON=$python TEMPLATEFLOW_HOME=$scratch/none FAIRCONN_MIRROR=http://127.0.0.1:$port \
@@ -33,7 +33,7 @@ confined() {
     unshare --net setpriv --reuid nobody --regid nogroup --clear-groups \
         env -i -C / HOME=/nonexistent "PATH=$scratch/prefix/bin:/usr/bin:/bin" "$@"
 }
-confined sh -c "cat $scratch/prefix/atlases/templateflow/*/*.nii.gz" | grep -q simulated
+confined cat "$scratch/prefix/atlases/$mirrored" | cmp - "$scratch/mirror/$mirrored"
 confined bash "$scratch/clone/bids_examples/demo.sh" "$scratch/input" "$scratch/results/out" | tee "$scratch/log"
 grep -q "errors in gap are .* larger for group B" "$scratch/log"
 echo "The demo ran confined, from a $1 install on $("$python" --version)."

@@ -12,5 +12,5 @@ shift 2
 "${PYTHON:-python3}" -m venv "$prefix"
 "$prefix/bin/pip" install --quiet --no-cache-dir --constraint "$(dirname "$0")/constraints.txt" "$source"
 FAIRCONN_CACHE="$prefix/atlases" "$prefix/bin/fairconn-fetch" "$@"
-# Downloads are private to their owner, and a container runs as somebody else.
+# A container runs as somebody else, whatever the builder's umask was.
 chmod -R a+rX "$prefix"

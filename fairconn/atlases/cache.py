@@ -1,20 +1,14 @@
-"""Where outside files are kept. Only `Remote.fetch` opens a connection."""
+"""Where outside files are kept. Nothing here opens a connection."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-lazy import pooch
+lazy from platformdirs import user_cache_dir
 
 from fairconn.errors import MissingInputError
 from fairconn.io.unreadable import require_readable
-
-SERVERS = {
-    "templateflow": "https://templateflow.s3.amazonaws.com",
-    "cbig": "https://raw.githubusercontent.com/ThomasYeoLab/CBIG/v0.14.3-Update_Yeo2011_Schaefer2018_labelname"
-    "/stable_projects/brain_parcellation/Schaefer2018_LocalGlobal/Parcellations",
-    "tian": "https://raw.githubusercontent.com/yetianmed/subcortex/master/Group-Parcellation/3T/Subcortex-Only",
-}
 
 
 def cache_folder() -> Path:
@@ -23,7 +17,8 @@ def cache_folder() -> Path:
 
 
 def _templateflow_folder() -> Path:
-    return Path(os.environ.get("TEMPLATEFLOW_HOME") or Path.home() / ".cache" / "templateflow")
+    """Give TemplateFlow's own folder, as its client would. Importing the client writes there, so a study never does."""
+    return Path(os.environ.get("TEMPLATEFLOW_HOME") or user_cache_dir("templateflow"))
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class Remote:
     Attributes
     ----------
     server : str
-        A key of `SERVERS`.
+        "templateflow", "cbig" or "tian".
     name : str
         The file's path on that server.
     """
@@ -46,23 +41,16 @@ class Remote:
         """Where our copy belongs, whether or not it is there."""
         return cache_folder() / self.server / self.name
 
-    @property
-    def url(self) -> str:
-        """The address to download from. FAIRCONN_MIRROR names a server that holds a copy of a filled cache."""
-        mirror = os.environ.get("FAIRCONN_MIRROR")
-        if mirror:
-            return f"{mirror.rstrip('/')}/{self.server}/{self.name}"
-        return f"{SERVERS[self.server]}/{self.name}"
+    def copies(self) -> Iterator[Path]:
+        """Yield our copy and then TemplateFlow's, if they are there. Its empty placeholders count as missing."""
+        if _has_content(self.cached):
+            yield self.cached
+        if self.server == "templateflow" and _has_content(_templateflow_folder() / self.name):
+            yield _templateflow_folder() / self.name
 
     def find(self) -> Path | None:
-        """Find TemplateFlow's copy, or else ours. TemplateFlow's empty placeholders count as missing."""
-        places = [self.cached]
-        if self.server == "templateflow":
-            places.insert(0, _templateflow_folder() / self.name)
-        for path in places:
-            if os.access(path, os.R_OK) and path.stat().st_size > 0:
-                return path
-        return None
+        """Find the first of the `copies`."""
+        return next(self.copies(), None)
 
     def require(self, remedy: str) -> Path:
         """Find a copy, or stop with a message that ends in `remedy`."""
@@ -73,19 +61,9 @@ class Remote:
             require_readable(self.cached)
         raise MissingInputError(f"{self.name} is not in the atlas cache ({cache_folder()}) or is empty. {remedy}")
 
-    def fetch(self) -> None:
-        """Download the file, unless there is a copy."""
-        if self.find():
-            return
-        pooch.get_logger().setLevel("WARNING")
-        try:
-            self.cached.unlink(missing_ok=True)  # pooch would take an empty file for a finished download
-            pooch.retrieve(self.url, known_hash=None, fname=self.cached.name, path=self.cached.parent)
-        except OSError as error:
-            raise MissingInputError(
-                f"Could not download {self.url} to {self.cached.parent} ({type(error).__name__}). Run this where the "
-                "network is open, with FAIRCONN_CACHE set to a writable folder."
-            ) from None
+
+def _has_content(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.stat().st_size > 0
 
 
 def templateflow(template: str, ending: str) -> Remote:

@@ -5,6 +5,7 @@ from fairconn.cli.parser import Parser
 from fairconn.settings.participant import Parcels
 lazy from fairconn.atlases.cache import cache_folder
 lazy from fairconn.atlases.downloads import list_downloads
+lazy from fairconn.atlases.fetching import fetch
 
 _DEFAULT_SPACES = ["fsLR", "MNI152NLin6Asym", "MNI152NLin2009cAsym", "fsaverage5", "fsaverage6"]
 _ALL_SPACES = [*_DEFAULT_SPACES, "fsaverage"]
@@ -23,10 +24,8 @@ def _fetch(argv: list[str] | None) -> int:
     )
     values = parser.values(argv)
 
-    # These load NumPy and nibabel, which --help need not wait for.
     downloads = list_downloads(values["atlases"], values["spaces"])
-    for remote in downloads:
+    for remote in fetch(downloads):
         print(remote.name, flush=True)
-        remote.fetch()
-    print(f"{len(downloads)} files are ready, in {cache_folder()} or TemplateFlow's folder.")
+    print(f"{len(downloads)} files are ready in {cache_folder()}.")
     return 0
