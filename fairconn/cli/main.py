@@ -27,6 +27,8 @@ def run_command(command: Callable[[], int]) -> int:
     # Work is spread over processes. BLAS threads on top would overrun --nprocs and change the rounding.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     try:
+        if sys.platform == "win32":
+            raise UsageError("fairconn runs on Linux and macOS. On Windows, install it inside WSL.")
         return command()
     except (InputError, OSError, MemoryError) as error:
         failure = Failure.from_error(error)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +13,22 @@ lazy import yaml
 
 from fairconn.errors import Failure, UsageError, suggest
 from fairconn.interfaces.base import FAILURE_FILE
-from fairconn.io.files import read_json, read_text
+from fairconn.io.environment import environment_variable
+from fairconn.io.files import read_json, read_text, write_text
 from fairconn.pipelines.supervision import Supervision, WorkerLost
 from fairconn.settings.common import Execution
 from fairconn.study import resources
 from fairconn.study.work import private_folder, scratch_folder
 from fairconn.study.workers import CAN_FORK
 
-_CLUSTER_POLL_SECONDS = 0.5
+# Each poll of a cluster asks its scheduler about every waiting job.
+_CLUSTER_POLL_SECONDS = 10
+_LOCAL_PLUGINS = ("Linear", "MultiProc", "LegacyMultiProc")
 _SHORT_JOB_POLL_SECONDS = 0.012
 _LONG_JOB_POLL_SECONDS = 0.05
 # Each poll looks at every node, so a large workflow is polled less often.
 _POLL_SECONDS_PER_NODE = 5e-5
+_QUIET_CONFIG = "[logging]\nworkflow_level = CRITICAL\ninterface_level = CRITICAL\nutils_level = CRITICAL\n"
 
 
 class Plugin(NamedTuple):
@@ -88,13 +93,13 @@ def run_workflow(
         "crashfile_format": "txt",
         "create_report": False,
         "remove_unnecessary_outputs": False,
-        "poll_sleep_duration": _poll_seconds(workflow, execution, n_blocks),
+        "poll_sleep_duration": _poll_seconds(workflow, plugin, n_blocks),
     }
     os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))  # the SLURM plugin reads it
     with scratch_folder(execution.work_dir) as scratch:
         workflow.base_dir = str(scratch)
         try:
-            with supervision:
+            with supervision, _quiet_workers(scratch):
                 workflow.run(plugin.name, plugin_args=plugin.arguments | {"status_callback": watcher})
         except WorkerLost as lost:
             watcher.fail_running_nodes(lost.cause)
@@ -106,8 +111,14 @@ def run_workflow(
     return watcher.failures
 
 
-def _poll_seconds(workflow: Workflow, execution: Execution, n_blocks: int) -> float:
-    if execution.use_plugin:
+def _quiet_workers(scratch: Path) -> AbstractContextManager[None]:
+    """Silence Nipype's log in workers that start afresh, as on macOS. They read its settings from a folder."""
+    write_text(scratch / "nipype.cfg", _QUIET_CONFIG)
+    return environment_variable("NIPYPE_CONFIG_DIR", os.environ.get("NIPYPE_CONFIG_DIR", str(scratch)))
+
+
+def _poll_seconds(workflow: Workflow, plugin: Plugin, n_blocks: int) -> float:
+    if plugin.name not in _LOCAL_PLUGINS:
         return _CLUSTER_POLL_SECONDS
     # Each poll takes a millisecond of CPU from the workers, and each node waits half an interval to start.
     # Their sum is least at an interval that grows with the square root of the work.

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+lazy import psutil
+
 from fairconn.settings.common import Execution, gigabytes
 
 _GB = 2**30
@@ -13,9 +15,7 @@ def cpus(execution: Execution) -> int:
     """Count the CPUs to use: those that the user gives, or else the fewest that any limit allows."""
     if execution.nprocs:
         return execution.nprocs
-    limits = [os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits = [len(os.sched_getaffinity(0))]
+    limits = [os.process_cpu_count() or 1]
     allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
     if allocated:
         limits.append(int(allocated))
@@ -34,7 +34,7 @@ def memory_gb(execution: Execution) -> float:
     """Give the memory to stay within: what the user gives, or else the least that any limit allows."""
     if execution.mem:
         return gigabytes(execution.mem)
-    host_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / _GB
+    host_gb = psutil.virtual_memory().total / _GB
     limits = [_USABLE_SHARE_OF_HOST * host_gb]
     # SLURM counts in MB, and writes 0 for "all of the node".
     limits.append(int(os.environ.get("SLURM_MEM_PER_NODE", 0)) / 1024)

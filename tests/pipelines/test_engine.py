@@ -4,16 +4,20 @@ import logging
 import os
 import shutil
 import signal
+import sys
 import time
 from contextlib import suppress
 
 import pytest
 
+from fairconn.cli.main import run_command
 from fairconn.errors import MissingInputError
 from fairconn.interfaces.base import Step, VersionedInputSpec
+from fairconn.pipelines import engine
 from fairconn.pipelines.engine import run_workflow
 from fairconn.pipelines.supervision import Supervision, WorkerLost
 from fairconn.settings.common import Execution
+from tests.helpers import EXAMPLE, fairconn
 
 from nipype import Node, Workflow  # isort: skip
 from nipype.interfaces.base import traits  # isort: skip
@@ -71,3 +75,25 @@ def test_a_lost_worker_is_raised_again_if_it_was_ignored():
             logging.getLogger("concurrent.futures").error("lost", exc_info=OSError())
             time.sleep(0.1)
         time.sleep(3)
+
+
+@pytest.mark.slow
+def test_workers_that_start_afresh_print_no_log(tmp_path, participant_flags):
+    (tmp_path / "plugin.yml").write_text("plugin: MultiProc\nplugin_args: {mp_context: spawn, n_procs: 1}\n")
+    flags = "--participant-label", "001", "--use-plugin", tmp_path / "plugin.yml"
+
+    printed = fairconn(EXAMPLE, tmp_path / "out", *participant_flags, *flags)
+
+    assert "1 of 1 participants done" in printed
+    assert "nipype" not in printed
+
+
+def test_a_clusters_scheduler_is_seldom_asked():
+    assert engine._poll_seconds(Workflow("test"), engine.Plugin("SLURM", {}), 0) >= 10
+    assert engine._poll_seconds(Workflow("test"), engine.Plugin("MultiProc", {}), 0) < 0.1
+
+
+def test_windows_is_told_what_to_do(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert run_command(lambda: 0) == 64
+    assert "WSL" in capsys.readouterr().err

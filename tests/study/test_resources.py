@@ -26,6 +26,6 @@ def test_the_users_limits_win(monkeypatch):
     [{"cpu.max": ["150000 100000"]}, {"cpu.cfs_quota_us": ["150000", "-1"], "cpu.cfs_period_us": ["100000"] * 2}],
 )
 def test_a_containers_quota_counts_in_both_versions_of_control_groups(monkeypatch, limits):
-    monkeypatch.setattr(resources.os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr(resources.os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(resources, "_read_control_groups", lambda name: limits.get(name, []))
     assert resources.cpus(Execution()) == 1
