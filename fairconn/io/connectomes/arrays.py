@@ -77,7 +77,7 @@ def _naming_damage(path: Path, where: str) -> Iterator[None]:
         cause = " ".join(str(error).split())
         # Arrow is given the cells as one long column, so the position that it reports would mislead.
         cause = re.sub(r"In CSV column.*double: ", "", cause)[:_LONGEST_CAUSE]
-        raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Save or copy it again.") from None
+        raise InputError(f"{where} cannot be read as an array of numbers: {cause}. Mend or replace it.") from None
 
 
 def list_members(path: Path) -> list[str]:

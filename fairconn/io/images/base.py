@@ -160,7 +160,10 @@ def reading(path: Path) -> Iterator[None]:
         # nibabel takes a file that it may not open for one of an unknown type.
         require_readable(path)
         cause = " ".join(str(error).split())
-        raise InputError(f"{path} is truncated or damaged ({cause}). Copy or download it again.") from None
+        raise InputError(
+            f"{path} cannot be read as the image that its name says ({cause}). Check that it is one. If it is "
+            "truncated or damaged, copy or download it again."
+        ) from None
 
 
 def check_size(path: Path, n_locations: int, n_frames: int, itemsize: int, compressed: bool) -> None:

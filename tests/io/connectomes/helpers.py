@@ -30,8 +30,8 @@ def assert_edges_of(edges, all_series):
     np.testing.assert_allclose(edges, [fisher_edges(series) for series in all_series], atol=1e-6)
 
 
-def find(folder, known=(), **settings):
-    return Finder(folder, folder / "out", Selection(), known).find(Sources(**settings))
+def find(folder, known=(), tables=(), **settings):
+    return Finder(folder, folder / "out", Selection(), known, tables).find(Sources(**settings))
 
 
 def load(folder, known=(), **settings):
