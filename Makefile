@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test quick-test lint bench validate generated slurm-test install-test
+.PHONY: demo test quick-test lowest-test lint bench validate generated slurm-test install-test
 
 demo: $(VENV)/.installed
 	rm -rf out/demo
@@ -23,6 +23,12 @@ test: $(VENV)/.installed-dev
 
 quick-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+# Each `>=` of setup.cfg is held at its first release. Anything that only the tests need is as new as it can be.
+lowest-test:
+	mkdir -p out
+	sed -n 's/^    \([a-z0-9-]*\)>=/\1==/p' setup.cfg >out/lowest.txt
+	PIP_CONSTRAINT=$(abspath out/lowest.txt) $(MAKE) quick-test VENV=out/lowest-venv
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
