@@ -198,7 +198,10 @@ def many():
 def reading():
     for count, ending in ((5000, "tsv"), (2000, "1D"), (2000, "npy"), (2000, "mat"), (500, "pconn.nii")):
         folder = inputs.files(count, 100, ending)
-        source = "--timeseries" if ending == "1D" else "--connectomes", folder / f"{{participant}}.{ending}"
+        pattern = folder / f"{{participant}}.{ending}"
+        source = ["--connectomes", pattern]
+        if ending == "1D":
+            source = ["--timeseries", pattern, "--timeseries-layout", "frames-by-regions"]
         ours = measure(
             TIMED.command, folder, "out", "group", *source, "--motion-column", "motion", "--nprocs", 2, repeats=2
         )
