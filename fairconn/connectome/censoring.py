@@ -152,10 +152,11 @@ def censor_run(confounds: Confounds, repetition_time: float, settings: Censoring
 
 
 def _count_dummy_scans(confounds: Confounds, settings: Censoring) -> int:
+    if confounds.n_frames < _FEWEST_FRAMES:
+        raise FaultyRunError(f"The run has only {confounds.n_frames} frames, so it may have been aborted. Remove it.")
     count = confounds.non_steady_frames() if settings.dummy_scans == "auto" else int(settings.dummy_scans)
     if confounds.n_frames - count < _FEWEST_FRAMES:
-        remedy = "Lower --dummy-scans." if confounds.n_frames >= _FEWEST_FRAMES else "The run may have been aborted."
-        raise FaultyRunError(f"Dropping {count} of {confounds.n_frames} frames leaves too few. {remedy}")
+        raise FaultyRunError(f"Dropping {count} of {confounds.n_frames} frames leaves too few. Lower --dummy-scans.")
     return count
 
 

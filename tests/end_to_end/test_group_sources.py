@@ -106,3 +106,19 @@ def test_exclusion_is_compared_between_groups_that_are_also_a_confound(tmp_path,
     assert 0 < excluded.sum() < 25
     row = read_tsv(tmp_path / "group/main/preprocessing.tsv").set_index("measure").loc["excluded"]
     assert list(row[["focal", "reference"]]) == pytest.approx(list(excluded.groupby(people[column]).mean()))
+
+
+@pytest.mark.parametrize("is_hcp", [True, False])
+def test_only_hcps_table_gets_the_note_on_its_families(study, cohort, tmp_path, is_hcp):
+    people = cohort.people[["participant_id", "signal", "gap"]].rename(columns={"participant_id": "Subject"})
+    people = people.assign(Gender="F", **({"Release": "S900", "Acquisition": "Q08"} if is_hcp else {}))
+    path = tmp_path / "people.csv"
+    people.to_csv(path, index=False)
+
+    assert ("HCP" in study("--phenotypes", path, plain=False)[1]) == is_hcp
+
+
+def test_too_few_pairs_name_the_matching_variables(study):
+    folder, _ = study("--compare", "group", "B", "A", "--confounds", "age", "--caliper", 0.001)
+
+    assert "after matching on signal, age" in read_tsv(folder / "fairness.tsv")["reason"][0]

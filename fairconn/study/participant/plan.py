@@ -272,7 +272,8 @@ def _check_names(runs: Sequence[Run]) -> None:
         if len(set(run.atlas_labels)) < len(run.atlases):
             raise UsageError(f"Two of {listed(run.atlases)} would have one name in the outputs. Rename a file.")
         # run-01 and run-1 are one run to every BIDS tool, and the names of tables have no density.
-        entities = run.entities | {"run": run.entities.get("run", "").lstrip("0"), "den": ""}
+        # Two hashes are one run, preprocessed twice.
+        entities = run.entities | {"run": run.entities.get("run", "").lstrip("0"), "den": "", "hash": ""}
         image = run.choice.image.files[0]
         for recipe in run.recipes:
             first = images_by_name.setdefault(build_name(entities, recipe.label, ""), image)

@@ -1,5 +1,6 @@
 """What the one pass over an image gives."""
 
+import json
 import tracemalloc
 
 import nibabel as nb
@@ -116,3 +117,22 @@ def test_the_cortical_signal_does_not_depend_on_the_atlases(root, process, tmp_p
         out, _ = process("--atlases", *files, "--space", "toy", "-p", "cortical_gsr", "--repetition-time", 2)
         signal = read_tsv(one(out, "*_design.tsv"))["cortical_signal"]
         np.testing.assert_allclose(signal, values.mean(axis=0, dtype=float))
+
+
+@pytest.mark.parametrize(
+    "sidecar",
+    [
+        "task-rest_bold.json",
+        "task-rest_acq-fast_bold.json",
+        "sub-01/sub-01_task-rest_bold.json",
+        "sub-01/ses-1/sub-01_ses-1_task-rest_bold.json",
+        "sub-01/ses-1/func/sub-01_ses-1_task-rest_run-1_bold.json",
+    ],
+)
+def test_the_repetition_time_is_inherited_as_in_bids(root, process, sidecar):
+    save_run(root, *make_run(), "sub-01_ses-1_task-rest_acq-fast_run-1", sidecar=None, header=1.0)
+    for other in ("bold.json", "task-other_bold.json", "task-rest_acq-slow_bold.json"):
+        (root / other).write_text('{"RepetitionTime": 3}')
+    (root / sidecar).write_text('{"RepetitionTime": 2}')
+
+    assert json.loads(one(process()[0], "*_outliers.json").read_text())["RepetitionTime"] == 2

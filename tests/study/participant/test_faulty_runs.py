@@ -115,3 +115,10 @@ def test_the_mean_edge_is_that_of_the_matrix(noise):
     reason = judge_edges(np.column_stack([series, np.full(300, np.nan), np.zeros(300)]))
 
     assert (f"{mean_r:.2f}" in reason) == (mean_r > 0.95)
+
+
+def test_one_acquisition_that_was_preprocessed_twice_is_refused(root, process):
+    for seed, config_hash in enumerate(["0f306a2f", "0ef9c88a"]):
+        save_run(root, *make_run(seed), f"sub-01_hash-{config_hash}_task-rest")
+
+    assert "are named as one run" in process(code=65)[1]
