@@ -63,7 +63,7 @@ _COLUMNS = {
     "p": "Uncorrected p-value: one-sided by permutation for accuracy, and two-sided otherwise.",
     "q": "Benjamini-Hochberg q-value.",
     "p_fwe": "Permutation p against the largest within_fold_r over the regions.",
-    "predictable": "q <= 0.05 and r > 0.15. It is missing where the permutations are too few to decide.",
+    "predictable": "q <= 0.05, and r or within_fold_r > 0.15. It is missing where too few permutations ran.",
     "null_r_95": "The 95th percentile of the tested r under permutation.",
     "partial_r": "r after the confounds are fitted again in this cohort, which is also the column r.",
     "penalty_at_grid_edge": "The share of folds that chose the strongest or weakest penalty.",

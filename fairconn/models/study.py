@@ -127,7 +127,7 @@ class Study:
         interval = self._r_interval(summary, moments)
         counts = (~np.isnan(self.cohort.targets)).sum(axis=0)
         raw = self.cohort.targets[np.concatenate([split.test for split in self.splits])]
-        return accuracy_table(self.targets, counts, summary.pooled, interval, tests).assign(
+        return accuracy_table(self.targets, counts, summary.pooled, interval, tests, summary.within_folds.r).assign(
             **explained_variance(raw, results.observed, results.predicted),
             **fold_columns(summary.within_folds.r, summary.fold_mean),
             **results.tuning_columns(),

@@ -85,6 +85,8 @@ def _censoring(settings: Mapping[str, Any]) -> Iterator[str]:
         run_rules.append(f"a displacement of {settings['max_fd']:g} mm")
     if settings["min_dof"]:
         run_rules.append(f"under {settings['min_dof']:g} degrees of freedom")
+    if settings.get("max_missing_parcels"):  # release 0.1.0 had no such rule
+        run_rules.append(f"over {settings['max_missing_parcels']:.0%} of the parcels uncovered")
     if run_rules:
         yield f"Runs with {' or '.join(run_rules)} were excluded."
 

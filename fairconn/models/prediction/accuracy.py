@@ -113,7 +113,12 @@ def is_undecided(p: np.ndarray, smallest_p: np.ndarray | float) -> np.ndarray:
 
 
 def accuracy_table(
-    targets: Sequence[str], counts: np.ndarray, scores: Scores, interval: Interval, tests: PermutationTests
+    targets: Sequence[str],
+    counts: np.ndarray,
+    scores: Scores,
+    interval: Interval,
+    tests: PermutationTests,
+    within_fold_r: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Tabulate each target's accuracy and its permutation tests.
 
@@ -126,6 +131,8 @@ def accuracy_table(
     interval : Interval
         Of r.
     tests : PermutationTests
+    within_fold_r : ndarray of shape (n_targets,), optional
+        It counts for `predictable` where it is the higher, since the pooled r of a weak signal reads low.
 
     Returns
     -------
@@ -134,7 +141,8 @@ def accuracy_table(
         missing for a target that was not tested, or that too few permutations leave undecided.
     """
     q = fdr(tests.p_r)
-    predictable = pd.array((q <= ALPHA) & (scores.r > LEAST_PREDICTABLE_R), "boolean")
+    judged_r = scores.r if within_fold_r is None else np.fmax(scores.r, within_fold_r)
+    predictable = pd.array((q <= ALPHA) & (judged_r > LEAST_PREDICTABLE_R), "boolean")
     predictable[np.isnan(q) | is_undecided(tests.p_r, tests.smallest_p)] = pd.NA
     return pd.DataFrame(
         {

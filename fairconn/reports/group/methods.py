@@ -162,7 +162,8 @@ def _permutations(record: PredictionRecord, has_relatives: bool) -> Iterator[str
     smallest_q = len(record.settings["targets"]) / (1 + (record.draws or 0))
     if record.settings["permutations"] is None and smallest_q > ALPHA and _pools_folds(record):
         yield "A target that no permutation reached was given more, where the FDR needed them."
-    yield f"A target is predictable at q <= {ALPHA} and r > {LEAST_PREDICTABLE_R} (Li et al. 2022)."
+    which_r = ", pooled or within the folds" if record.splits and _pools_folds(record) else ""
+    yield f"A target is predictable at q <= {ALPHA} and r > {LEAST_PREDICTABLE_R}{which_r} (Li et al. 2022)."
 
 
 def _unmatched_tests(record: AuditRecord) -> Iterator[str]:

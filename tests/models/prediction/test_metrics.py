@@ -36,6 +36,10 @@ def test_a_target_is_predictable_only_with_a_small_q_and_an_r_above_015():
     np.testing.assert_allclose(table["q"], [0.015, 0.015, 0.1])
     assert table["predictable"].tolist() == [True, False, False]
 
+    within_fold_r = np.array([0.1, 0.16, 0.3])
+    table = accuracy_table(["strong", "weak", "chance"], np.full(3, 50), scores, Interval(r, r), tests, within_fold_r)
+    assert table["predictable"].tolist() == [True, True, False]
+
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
 def test_fdr_is_benjamini_hochberg(p):
