@@ -108,7 +108,7 @@ def _summarise(
         n_reused = sum(outcome.reused for outcome in outcomes.values())
         already = f" ({n_reused} already were)" if n_reused else ""
         print(
-            f"{len(done)} of {len(cohort.plans)} participants done{already}: "
+            f"{len(done)} of {len(cohort.plans) + len(cohort.failures)} participants done{already}: "
             f"{sum(run.included for run in runs)} of {len(runs)} runs kept, "
             f"{sum(mean.included for mean in means)} of {len(means)} mean connectomes made."
         )

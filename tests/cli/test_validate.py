@@ -4,18 +4,33 @@ import pandas as pd
 import pytest
 
 from fairconn.cli import validate
+from fairconn.simulation import scenarios
+from fairconn.simulation.gap_nulls import TESTED_METHODS
 from fairconn.simulation.hard_cases import SCENARIOS
 from fairconn.simulation.prediction_nulls import CHECKS
 from tests.helpers import fairconn, read_tsv
 
 
 @pytest.mark.slow
-def test_the_validation_command_covers_every_cell(tmp_path):
-    fairconn(tmp_path, "--draws", 10, "--nprocs", 1, command="fairconn-validate")
+def test_the_validation_command_covers_every_check(tmp_path):
+    flags = "--parts", "complications", "prediction", "--draws", 10, "--nprocs", 1
+    fairconn(tmp_path, *flags, command="fairconn-validate")
 
     assert set(read_tsv(tmp_path / "prediction.tsv")["check"]) == set(CHECKS)
-    assert read_tsv(tmp_path / "fairness.tsv").query("test == 'pcod'")["power"].count() >= 45
     assert set(read_tsv(tmp_path / "complications.tsv")["scenario"]) == set(SCENARIOS)
+
+
+@pytest.mark.slow
+def test_the_matched_gaps_are_validated_under_every_method(tmp_path, monkeypatch):
+    # These take every path of the code. The others differ from them only in their numbers.
+    chosen = [each for each in scenarios.SCENARIOS if each.name in ("alike", "families", "no signal", "held-out sites")]
+    monkeypatch.setattr(scenarios, "SCENARIOS", chosen)
+
+    assert validate.main([str(tmp_path), "--parts", "fairness", "--draws", "10", "--nprocs", "1"]) == 0
+
+    rates = read_tsv(tmp_path / "fairness.tsv").query("test == 'pcod'")
+    assert rates["false_alarms"].count() == 4 * len(TESTED_METHODS)
+    assert rates[["power", "coverage"]].count().tolist() == [3 * len(TESTED_METHODS)] * 2
 
 
 @pytest.mark.slow
