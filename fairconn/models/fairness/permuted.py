@@ -1,5 +1,6 @@
 """A group's effect on an outcome, tested by a studentised permutation test that keeps families whole."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,32 @@ from fairconn.models.prediction.permutation import Shuffler
 
 # The shuffles of a batch hold about this many values, which bounds the memory.
 _VALUES_AT_ONCE = 2**21
+_BATCHES_KEPT = 8
 _TAIL = 0.025
 
 
-class Exchange(NamedTuple):
+@dataclass(frozen=True)
+class Exchange:
     """Who may change places with whom. Each array has an integer for each person; see `Shuffler`."""
 
     families: np.ndarray
     kinds: np.ndarray
     persons: np.ndarray
+    _drawn: dict[tuple[int, int, int], np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def shuffles(self, n_draws: int, seed: int, batch: int) -> np.ndarray:
+        """Draw (n_people, n_draws) rows from which the people take their outcomes.
+
+        Drawing costs more than testing, so the first batches are kept for the next target.
+        """
+        key = (n_draws, seed, batch)
+        if key in self._drawn:
+            return self._drawn[key]
+        shuffler = Shuffler(self.families, self.kinds, self.persons, n_draws, seed, batch=batch)
+        sources = shuffler.sources(np.ones(len(self.families), bool))
+        if len(self._drawn) < _BATCHES_KEPT:
+            self._drawn[key] = sources
+        return sources
 
 
 class Regression(NamedTuple):
@@ -69,7 +87,7 @@ def permuted_effects(
     draws = np.empty((len(regressions), n_draws))
     for start in range(0, n_draws, batch_size):
         size = min(batch_size, n_draws - start)
-        sources = Shuffler(*exchange, size, seed, batch=1 + start).sources(np.ones(n_people, bool))
+        sources = exchange.shuffles(size, seed, batch=1 + start)
         for number, statistic in enumerate(statistics):
             draws[number, start : start + size] = statistic.t(sources)
     return [statistic.compare_with(null) for statistic, null in zip(statistics, draws, strict=True)]
