@@ -35,6 +35,7 @@ _UTF8_REMEDY = "Save it with the encoding UTF-8."
 _LONGEST_NAME = 160
 _DIGEST_LENGTH = 16
 _SHORT_DIGEST_LENGTH = 6
+_BYTES_PER_READ = 2**16
 _ROWS_PER_BATCH = 16384
 
 
@@ -213,8 +214,12 @@ def fingerprint(paths: Iterable[Path]) -> str:
 
 def checksum(path: Path) -> str:
     """Hash a file's bytes, about as fast as they can be read. Copying or touching the file does not change it."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+    state = xxhash.xxh3_64()
+    # hashlib.file_digest clears a new buffer for each file, which costs more than hashing a small one.
+    with path.open("rb", buffering=0) as stream:
+        while piece := stream.read(_BYTES_PER_READ):
+            state.update(piece)
+    return state.hexdigest()
 
 
 def content_digest(paths: Iterable[Path]) -> str:
