@@ -36,10 +36,13 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
         NaN for infinite values and for regions without signal. The diagonal carries nothing.
     """
     matrix = values.astype(np.float32)
-    matrix[np.isinf(matrix)] = np.nan
     np.fill_diagonal(matrix, 0)
+    is_missing = ~np.isfinite(matrix)
+    without_nan = matrix
+    if is_missing.any():
+        matrix[is_missing] = np.nan
+        without_nan = np.nan_to_num(matrix)
 
-    without_nan = np.nan_to_num(matrix)
     if np.abs(without_nan - without_nan.T).max() > _LARGEST_ASYMMETRY:
         has_upper = np.triu(without_nan).any()
         has_lower = np.tril(without_nan).any()
@@ -63,6 +66,9 @@ def as_symmetric_matrix(file: File, values: np.ndarray, are_correlations: bool) 
 
 def check_correlations(file: File, values: np.ndarray) -> None:
     """Refuse values that are said to be correlations, and are over 1."""
-    largest = np.abs(np.nan_to_num(values, posinf=0, neginf=0)).max()
+    sizes = np.abs(values)
+    largest = sizes.max()
+    if not np.isfinite(largest):
+        largest = sizes[np.isfinite(sizes)].max(initial=0)
     if largest > _LARGEST_CORRELATION:
         raise InputError(f"{file} holds {largest:.3g}, which is no correlation. For Fisher z, add --matrix-values z.")
