@@ -91,7 +91,9 @@ def _pairs_within_sites(cohort: Population, n_pairs: int, rng: np.random.Generat
     shuffled = rng.permutation(len(cohort))
     by_site = shuffled[np.argsort(cohort.sites[shuffled], kind="stable")]
     pairs = by_site[: len(cohort) // 2 * 2].reshape(-1, 2)
-    pairs = rng.permutation(pairs[cohort.sites[pairs[:, 0]] == cohort.sites[pairs[:, 1]]])[:n_pairs]
+    first_sites, second_sites = cohort.sites[pairs.T]
+    within_a_site = pairs[first_sites == second_sites]
+    pairs = rng.permutation(within_a_site)[:n_pairs]
     return pairs[:, 0], pairs[:, 1]
 
 

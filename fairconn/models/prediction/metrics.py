@@ -74,7 +74,9 @@ class Scores:
         """Return the mean over the splits, on the first axis, with the weights of `fold_weights`."""
         side_by_side = np.stack([self.r, self.pcod, self.nrmsd, self.mae], axis=1)
         with np.errstate(invalid="ignore"):
-            r, pcod, nrmsd, mae = np.nansum(side_by_side * weights[:, None], axis=0) / weights.sum(axis=0)
+            weighted = side_by_side * weights[:, None]
+            totals = np.nansum(weighted, axis=0)
+            r, pcod, nrmsd, mae = totals / weights.sum(axis=0)
         return Scores(r, pcod, nrmsd, mae)
 
 

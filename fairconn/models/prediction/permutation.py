@@ -65,7 +65,9 @@ class Shuffler:
         """
         sources = np.repeat(np.arange(len(present), dtype=np.int32)[:, None], self.n_draws, axis=1)
         for make_up, rows in self._families_by_make_up(present).items():
-            family_order = np.argsort(self.family_keys[:, self.families[rows[:, 0]]], axis=1)
+            families = self.families[rows[:, 0]]
+            keys = self.family_keys[:, families]
+            family_order = np.argsort(keys, axis=1)
             taken = rows[family_order]  # (n_draws, n_families, n_members)
             for role in set(make_up):
                 alike = [position for position, other in enumerate(make_up) if other == role]
