@@ -1,7 +1,7 @@
 """Phenotype tables, joined to the people of a study one column at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairconn.errors import InputError, UsageError, listed, suggest
 from fairconn.io.phenotypes.bids import PARTICIPANTS_TABLE, list_table_files, read_described_tables, read_sessions_files
+from fairconn.io.phenotypes.renaming import rename_columns
 from fairconn.io.phenotypes.table import Table
 from fairconn.io.phenotypes.values import BLANK, NO_NUMBER, is_number, parse_numbers
 from fairconn.io.unreadable import UnreadableError
@@ -76,7 +77,7 @@ class PhenotypeTables:
         self._sessions_table = None if settings.phenotypes else read_sessions_files(input_dir)
         if self._sessions_table:
             self.tables.append(self._sessions_table)
-        self._unrenamed = _rename_columns(self.tables, settings.new_names)
+        self._unrenamed = rename_columns(self.tables, settings.new_names)
         self._rows_by_participant = [_index_rows(table) for table in self.tables]
         self._quality: dict[str, dict[Visit, float]] = {}
 
@@ -341,35 +342,6 @@ def _is_filled(text: str) -> bool:
 def _rows_by_value(texts: Sequence[str], rows: Sequence[int]) -> list[int]:
     """Keep one row for each different value that some rows hold."""
     return list({category(texts[row]): row for row in rows if _is_filled(texts[row])}.values())
-
-
-def _rename_columns(tables: Sequence[Table], new_names: Mapping[str, str]) -> list[str]:
-    """Rename columns, all at once, and return the old names that no table has.
-
-    An old name stands for that column in every table, or as ``FILE/COLUMN`` in one.
-    """
-    renamings = [{old: _find_old_name(table, old) for old in new_names} for table in tables]
-    for table, position_of in zip(tables, renamings, strict=True):
-        for old, new in new_names.items():
-            holder = table.position(new)
-            if holder is not None and holder not in position_of.values():
-                raise UsageError(
-                    f"--rename {old}={new} would make a second column {new!r}, since {table.name} has one. Write the "
-                    "name that the table has first, or rename that column too."
-                )
-    for table, position_of in zip(tables, renamings, strict=True):
-        new_at = {position: new_names[old] for old, position in position_of.items() if position is not None}
-        folded = {fold(table.header[position]): fold(new) for position, new in new_at.items()}
-        table.levels = {folded.get(column, column): labels for column, labels in table.levels.items()}
-        table.header = [new_at.get(position, name) for position, name in enumerate(table.header)]
-    return [old for old in new_names if all(position_of[old] is None for position_of in renamings)]
-
-
-def _find_old_name(table: Table, old: str) -> int | None:
-    file_name, _, column = old.partition("/")
-    if column and Path(table.name).name.partition(" (sheet")[0] == file_name:
-        return table.position(column)
-    return table.position(old)
 
 
 def _is_among(column: str, names: Sequence[str]) -> bool:
