@@ -273,3 +273,7 @@ def test_two_people_with_three_sessions_each_are_still_under_five(study, cohort,
     groups = make_comparisons(pd.DataFrame({"group": list("CCCCCCAAAAA")}), "C", "A")
     motion = pd.DataFrame({"mean_fd": np.arange(11.0)})
     assert preprocessing_table(motion, groups, np.array([0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6]))["fewest_people"].item() == 2
+
+
+def test_a_target_of_words_is_told_that_classes_are_not_predicted(study):
+    assert "classes are not predicted" in study("--targets", "group", code=65)[1]

@@ -99,7 +99,7 @@ def _fitting_marks(filled: Mapping[int, str], lines: Sequence[int], where: str, 
             raise InputError(
                 f"{where} has the text {text!r} on line {lines[row]}, where a number is needed. Correct it; or, if it "
                 "means missing, add it to --missing-codes; or, if the column is a confound with categories, add it to "
-                "--categorical."
+                "--categorical. A target must be a quantity, since classes are not predicted."
             )
     row = misfit_rows[0]
     raise InputError(
